@@ -1,0 +1,13 @@
+//! What every part of Longshore shares: the project file, names, column types, errors and connections.
+
+mod column;
+mod error;
+mod name;
+mod place;
+pub mod postgres;
+pub mod project;
+
+pub use column::{Collation, Column, TypeChange};
+pub use error::{Context, Error, ErrorKind, Result};
+pub use name::{Ident, Literal, TableName};
+pub use place::{Located, Place};
