@@ -1,10 +1,30 @@
 //! The project file, read and checked as far as it can be without a database.
 
-use std::{collections::BTreeMap, path::Path};
+mod dimension;
+mod fact;
+mod file;
+mod include;
+mod load;
+mod mask;
+mod model;
+mod setting;
+mod source;
+mod sql;
+mod suggestion;
+#[cfg(test)]
+mod testing;
+mod url;
+mod warehouse;
+
+use std::collections::BTreeMap;
 
 use jiff::{civil::Date, tz::TimeZone};
+pub use source::TablePattern;
+pub use sql::Sql;
+pub use suggestion::suggestion;
+pub use url::Url;
 
-use crate::{Ident, Located, Place, Result, postgres::Endpoint};
+use crate::{Ident, Located};
 
 #[derive(Debug)]
 pub struct Project {
@@ -106,55 +126,8 @@ pub enum Missing {
     Unknown,
 }
 
-#[derive(Clone, Debug)]
-pub struct Sql {
-    /// As written.
-    pub text: String,
-    pub place: Place,
-}
-
-impl Sql {
-    /// Where the byte at `offset` of the text stands in its file.
-    pub fn place_of(&self, _offset: usize) -> Place {
-        todo!()
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Url;
-
-impl Url {
-    /// Fills in `${NAME}` and what libpq would take from the environment.
-    pub fn resolve(&self) -> Result<Endpoint> {
-        todo!()
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct TablePattern;
-
-impl TablePattern {
-    pub fn matches(&self, _table: &Ident) -> bool {
-        todo!()
-    }
-    pub fn as_str(&self) -> &str {
-        todo!()
-    }
-}
-
 impl Default for TableSettings {
     fn default() -> Self {
         Self { key: None, exclude_columns: Vec::new(), max_deleted: 0.5 }
     }
-}
-
-impl Project {
-    pub fn load(_path: &Path) -> Result<Self> {
-        todo!()
-    }
-}
-
-/// "Did you mean `x`?" when one of `known` is close to `typed`, and otherwise a short list of what is known.
-pub fn suggestion<'a>(_typed: &str, _known: impl IntoIterator<Item = &'a str>) -> String {
-    todo!()
 }

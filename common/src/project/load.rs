@@ -1,0 +1,128 @@
+//! Puts a project together from its files.
+
+use std::{collections::HashMap, path::Path};
+
+use itertools::Itertools;
+
+use super::{
+    Project, dimension, fact,
+    file::File,
+    include,
+    mask::mask,
+    model,
+    setting::{Section, Setting},
+    source, warehouse,
+};
+use crate::{Error, Result};
+
+const KEYS: &[&str] = &["include", "warehouse", "sources", "dimensions", "facts"];
+
+impl Project {
+    /// Reads no environment variable and connects to nothing.
+    pub fn load(path: &Path) -> Result<Self> {
+        // A message may quote a value, and a URL may have been typed in the wrong place.
+        load(path).map_err(|error| Error { message: mask(&error.message), ..error })
+    }
+}
+
+fn load(path: &Path) -> Result<Project> {
+    let main = File::read(path, None).map_err(|error| match path.try_exists() {
+        Ok(false) => error.remedy(
+            "Name your project file with `--config PATH`, or start one with a [warehouse], a [sources.NAME] and a \
+             model, as the README shows. `longshore demo` runs a sample project.",
+        ),
+        _ => error,
+    })?;
+    let main_table = main.parse()?;
+    let mut tops = vec![Section::top(&main, &main_table, KEYS)?];
+    let included = tops[0].optional("include", include::read)?.unwrap_or_default();
+    let included_tables: Vec<_> = included.iter().map(File::parse).try_collect()?;
+    for (file, table) in included.iter().zip(&included_tables) {
+        let top = Section::top(file, table, KEYS)?;
+        if let Some(nested) = top.get("include") {
+            return Err(nested
+                .key
+                .place
+                .mistake("an included file cannot include others")
+                .remedy(format!("Move this to `include` in {}.", path.display())));
+        }
+        tops.push(top);
+    }
+    assemble(&main, &tops)
+}
+
+fn assemble(main: &File, tops: &[Section]) -> Result<Project> {
+    let all = |key: &'static str| tops.iter().filter_map(move |top| top.get(key));
+    let entries = |key| all(key).map(Setting::entries).flatten_ok().collect::<Result<Vec<_>>>();
+    let (sources, dimensions, facts) = (entries("sources")?, entries("dimensions")?, entries("facts")?);
+    refuse_repeats(all("warehouse"))?;
+    refuse_repeats(&sources)?;
+    refuse_repeats(dimensions.iter().chain(&facts))?;
+
+    let warehouse = warehouse::read(all("warehouse").next().ok_or_else(|| {
+        main.place(0..0)
+            .mistake("the project names no warehouse")
+            .remedy("Add a [warehouse] section with `url = \"${WAREHOUSE_URL}\"`.")
+    })?)?;
+    let sources: Vec<_> = sources.iter().map(|source| source::read(source, &warehouse.schema)).try_collect()?;
+    let mut models: Vec<_> = dimensions.iter().map(dimension::read).try_collect()?;
+    let facts: Vec<_> = facts.iter().map(|fact| fact::read(fact, &models)).try_collect()?;
+    models.extend(facts);
+    model::refuse_view_names(&models)?;
+
+    if models.is_empty() && sources.iter().all(|source| source.include.is_empty()) {
+        return Err(sources
+            .first()
+            .map_or_else(|| main.place(0..0), |source| source.name.place.clone())
+            .mistake("the project has nothing to load")
+            .remedy("Add a [dimensions.NAME] or [facts.NAME], or stage a source's tables with `include = [\"*\"]`."));
+    }
+    Ok(Project { warehouse, sources, models })
+}
+
+fn refuse_repeats<'a>(definitions: impl IntoIterator<Item = &'a Setting<'a>>) -> Result<()> {
+    let mut seen = HashMap::new();
+    for Setting { key, .. } in definitions {
+        if let Some(first) = seen.insert(key.value, &key.place) {
+            return Err(key
+                .place
+                .mistake(format!("`{}` is defined twice, at {first:?} and at {:?}", key.value, key.place))
+                .remedy("Remove or rename one of them."));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::project::testing::*;
+
+    #[test]
+    fn dimensions_come_before_facts_each_in_the_order_written() {
+        let text = ["facts.z", "dimensions.y", "facts.b", "dimensions.a"]
+            .map(|heading| format!("[{heading}]\nsql = 'select 1'\nkey = 'id'\n"))
+            .concat();
+        assert_eq!(model_names(&accepted(&text)), ["y", "a", "z", "b"]);
+    }
+
+    #[test]
+    fn a_missing_project_file_says_how_to_start() {
+        assert_says(&load_in(&folder(&[])).unwrap_err(), "--config PATH");
+    }
+
+    #[test]
+    fn a_project_needs_a_warehouse_and_something_to_load() {
+        refused_whole("»«", "names no warehouse");
+        refused("[sources.»erp«]\nurl = '${URL}'", "nothing to load");
+    }
+
+    #[test]
+    fn a_dimension_and_a_fact_cannot_share_a_name() {
+        refused(&format!("{CUSTOMER}[facts.»dim_customer«]"), "defined twice");
+    }
+
+    #[test]
+    fn a_url_in_the_wrong_place_keeps_its_secret() {
+        refused("time_zone = »'postgres://me:hunter2@db'«", "me:*******@db");
+    }
+}

@@ -1,0 +1,117 @@
+//! `[sources.NAME]` and its tables.
+
+use super::{
+    Source, TableSettings, Url,
+    setting::{Setting, shared_column},
+    warehouse::refuse_reserved_schema,
+};
+use crate::{Ident, Located, Result};
+
+/// A table's name with `*`, `?` and `[a-z]` as wildcards. Case counts.
+#[derive(Clone, Debug)]
+pub struct TablePattern(glob::Pattern);
+
+impl TablePattern {
+    pub fn matches(&self, table: &Ident) -> bool {
+        self.0.matches(table.as_str())
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    fn read(setting: &Setting) -> Result<Located<Self>> {
+        let pattern = glob::Pattern::new(setting.text()?).ok().filter(|pattern| !pattern.as_str().is_empty());
+        let pattern =
+            pattern.ok_or_else(|| setting.must_be("names or patterns of tables", r#"["orders", "stock_*"]"#))?;
+        Ok(Located { value: Self(pattern), place: setting.place.clone() })
+    }
+}
+
+pub(super) fn read(setting: &Setting, warehouse_schema: &Ident) -> Result<Source> {
+    let name = setting.key_as_name()?;
+    refuse_reserved_schema(&name)?;
+    if name.value == *warehouse_schema || name.as_str() == "public" {
+        return Err(name
+            .place
+            .mistake(format!("a source is staged in a schema of its name, and `{}` is for other tables", name.as_str()))
+            .remedy("Rename the source. Its `schema` setting says which schema to read."));
+    }
+    let section = setting.section(&["url", "schema", "include", "exclude", "tables"])?;
+    let patterns = |key| section.optional(key, |list| list.list(TablePattern::read)).map(Option::unwrap_or_default);
+    let tables = section.optional("tables", Setting::entries)?.unwrap_or_default();
+    Ok(Source {
+        name,
+        url: Url::read(section.required("url", r#""${SOURCE_URL}""#)?)?,
+        schema: section.optional("schema", Setting::name)?,
+        include: patterns("include")?,
+        exclude: patterns("exclude")?,
+        tables: tables.iter().map(table).collect::<Result<_>>()?,
+    })
+}
+
+fn table(setting: &Setting) -> Result<(Ident, Located<TableSettings>)> {
+    let name = setting.key_as_name()?;
+    let section = setting.section(&["key", "changes", "exclude_columns", "max_deleted"])?;
+    section.optional("changes", |changes| changes.choice(&[("compare", ())]))?;
+    let key = section.optional("key", Setting::key_columns)?;
+    let exclude_columns = section.optional("exclude_columns", Setting::distinct_columns)?.unwrap_or_default();
+    if let Some(column) = shared_column(&exclude_columns, key.as_deref().unwrap_or_default()) {
+        return Err(column
+            .place
+            .mistake(format!("`{}` is in the key of `{}`, so it must be read", column.as_str(), name.as_str()))
+            .remedy("Take it out of `exclude_columns`, or choose another key."));
+    }
+    let max_deleted = section.optional("max_deleted", |share| {
+        let number = share.as_number().filter(|number| (0.0..=1.0).contains(number));
+        number.ok_or_else(|| share.must_be("a share from 0 to 1", "0.5"))
+    })?;
+    let max_deleted = max_deleted.unwrap_or(TableSettings::default().max_deleted);
+    Ok((name.value, Located { value: TableSettings { key, exclude_columns, max_deleted }, place: name.place }))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Ident, project::testing::*};
+
+    const ERP: &str = "[sources.erp]\nurl = '${URL}'\ninclude = 'gr??e_*'\n";
+
+    #[test]
+    fn a_source_alone_is_a_project() {
+        let project = accepted(&format!(
+            "{ERP}schema = 'Sales'\nexclude = ['a', 'b']\ntables.plain = {{}}\n\
+             tables.Orders = {{ key = 'id', changes = 'COMPARE', exclude_columns = ['card'], max_deleted = 1 }}"
+        ));
+        let source = &project.sources[0];
+        assert_eq!(source.schema.as_ref().unwrap().as_str(), "Sales");
+        assert_eq!(source.exclude[1].as_str(), "b");
+        assert!(source.include[0].matches(&Ident::new("größe_a/b")));
+        assert!(!source.include[0].matches(&Ident::new("Größe_a")));
+        let (orders, plain) = (&source.tables[&Ident::new("Orders")], &source.tables[&Ident::new("plain")]);
+        assert_eq!(names(orders.key.as_ref().unwrap()), ["id"]);
+        assert_eq!(names(&orders.exclude_columns), ["card"]);
+        assert_eq!((orders.max_deleted, plain.max_deleted), (1.0, 0.5));
+    }
+
+    #[test]
+    fn a_source_needs_a_schema_name_of_its_own() {
+        for name in ["dw", "public"] {
+            refused(&format!("[sources.»{name}«]"), "Rename the source");
+        }
+        for name in ["longshore", "longshore_erp", "pg_erp", "information_schema"] {
+            refused(&format!("[sources.»{name}«]"), "reserves that name");
+        }
+    }
+
+    #[test]
+    fn wrong_table_settings_are_refused() {
+        refused(&format!("{ERP}exclude = [»'a['«]"), "patterns of tables");
+        let table = format!("{ERP}[sources.erp.tables.orders]\n");
+        refused(&format!("{table}key = 'id'\nexclude_columns = [»'id'«]"), "must be read");
+        refused(&format!("{table}changes = »'log'«"), "`compare`");
+        refused(&format!("{table}»extract_period_days« = 400"), "unknown key");
+        for share in ["-0.1", "1.01", "50", "nan", "'50%'"] {
+            refused(&format!("{table}max_deleted = »{share}«"), "a share from 0 to 1");
+        }
+    }
+}
