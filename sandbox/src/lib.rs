@@ -1,0 +1,9 @@
+//! Throwaway PostgreSQL servers, made from the installed binaries, for the demo, the tests and the benchmark.
+
+mod binaries;
+mod folder;
+mod server;
+mod watchdog;
+
+pub use binaries::bin_dir;
+pub use server::Server;
