@@ -1,1 +1,53 @@
-fn main() {}
+//! Times Longshore beside its rivals, on servers that it starts and removes.
+
+mod cluster;
+mod database;
+mod longshore;
+mod memory;
+mod process;
+mod report;
+mod rig;
+mod shapes;
+mod tpch;
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+/// Times Longshore beside its rivals, loading TPC-H into a star.
+#[derive(Parser)]
+#[command(name = "./dev bench", bin_name = "./dev bench", args_conflicts_with_subcommands = true)]
+struct Arguments {
+    #[command(flatten)]
+    tpch: tpch::Options,
+    #[command(flatten)]
+    rig: rig::Options,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Time the shapes of data that TPC-H lacks, beside a plain COPY
+    Shapes(shapes::Options),
+    #[command(name = memory::SUBCOMMAND, hide = true)]
+    PeakMemory {
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    match arguments.command {
+        None => tpch::run(&rig::Rig::start(arguments.rig)?, &arguments.tpch),
+        Some(Command::Shapes(options)) => shapes::run(&rig::Rig::start(arguments.rig)?, &options),
+        Some(Command::PeakMemory { command }) => memory::run_and_print_peak(&command),
+    }
+}
+
+/// Parses a factor on the amount of data.
+fn factor(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|factor| (0.001..=1000.0).contains(factor)).ok_or("give a number from 0.001 to 1000")
+}

@@ -1,0 +1,1 @@
+update item set amount = amount + 1 where id = 1;
