@@ -1,0 +1,108 @@
+//! One database and the way to reach it.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use secrecy::SecretString;
+use tokio::task::JoinHandle;
+use tokio_postgres::{CancelToken, Client};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::keywords::Keywords;
+use super::settings::Settings;
+use super::{Pool, connect};
+use crate::{Context, Error, Result};
+
+/// Everything needed to reach one database. It displays as `user@host:port/database`, without secrets.
+#[derive(Clone)]
+pub struct Endpoint {
+    settings: Arc<Settings>,
+    tls: MakeRustlsConnect,
+}
+
+impl Endpoint {
+    /// A URL or a `key=value` string, completed from `PG*` variables and `.pgpass`.
+    pub fn parse(text: &str) -> Result<Self> {
+        Self::parse_with(text, &|name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
+    }
+
+    /// As [`Endpoint::parse`], with `environment` in place of the process's variables.
+    pub fn parse_with(text: &str, environment: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
+        Self::new(Settings::resolve(&Keywords::gather(text, environment)?)?)
+    }
+
+    /// The form that a lease carries: complete, so that a worker needs no environment or file of its own.
+    /// Only `sslrootcert=system` means each machine's own authorities.
+    pub fn seal(&self) -> SecretString {
+        serde_json::to_string(&*self.settings).expect("settings are plain data").into()
+    }
+
+    pub fn unseal(sealed: &str) -> Result<Self> {
+        // The parser's own message could quote a secret.
+        Self::new(serde_json::from_str(sealed).map_err(|_| {
+            Error::failed("the connection settings in a lease are not in the expected form")
+                .remedy("Use the same release of Longshore everywhere.")
+        })?)
+    }
+
+    fn new(settings: Settings) -> Result<Self> {
+        Ok(Self { tls: settings.tls.connector()?, settings: Arc::new(settings) })
+    }
+
+    /// Connects, and runs `setup` on the new session.
+    pub async fn connect(&self, setup: &str) -> Result<Client> {
+        Ok(self.open(setup).await?.0)
+    }
+
+    /// The client, and the task that owns its socket.
+    pub(super) async fn open(&self, setup: &str) -> Result<(Client, JoinHandle<()>)> {
+        let (client, task) =
+            connect::to_any_host(&self.settings, &self.tls).await.context(format!("cannot connect to {self}"))?;
+        if !setup.is_empty() {
+            client.batch_execute(setup).await.context(format!("cannot set up a session on {self}"))?;
+        }
+        Ok((client, task))
+    }
+
+    /// A pool whose new connections come from [`Endpoint::connect`].
+    pub fn pool(&self, size: usize, setup: &str) -> Pool {
+        Pool::new(self.clone(), size, setup)
+    }
+
+    /// Asks the server to cancel whatever that session is running. The server gives no answer either way.
+    pub async fn cancel(&self, token: CancelToken) {
+        let request = async { Ok(token.cancel_query(self.tls.clone()).await?) };
+        if let Err(error) = connect::in_time(&self.settings, request).await {
+            tracing::debug!("cannot cancel a query on {self}: {error}");
+        }
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Settings { user, hosts, database, .. } = &*self.settings;
+        write!(f, "{user}@{}/{database}", hosts.iter().format(","))
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Endpoint({self})")
+    }
+}
+
+impl PartialEq for Endpoint {
+    fn eq(&self, other: &Self) -> bool {
+        self.settings == other.settings
+    }
+}
+
+impl Eq for Endpoint {}
+
+impl Hash for Endpoint {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.settings.hash(state);
+    }
+}

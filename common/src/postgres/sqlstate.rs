@@ -1,0 +1,74 @@
+//! Whether trying again can cure a server's error, and what a person can do about it.
+
+use tokio_postgres::error::SqlState;
+
+use crate::ErrorKind::{self, Failed, Transient};
+
+pub(super) const AFTER_LOSS: &str = "Run again. If it keeps happening, look at the server's log and the network.";
+
+/// `routine`, the server function that raised the error, separates causes that share a code, in any language.
+pub(super) fn classify(code: &SqlState, routine: &str) -> (ErrorKind, Option<&'static str>) {
+    let (kind, remedy) = match *code {
+        SqlState::PROTOCOL_VIOLATION => return (Failed, None),
+        _ if code.code().starts_with("08") => (Transient, AFTER_LOSS),
+        SqlState::ADMIN_SHUTDOWN | SqlState::CRASH_SHUTDOWN => (Transient, AFTER_LOSS),
+        SqlState::CANNOT_CONNECT_NOW => (Transient, "Run again once the server accepts connections."),
+        SqlState::IDLE_SESSION_TIMEOUT | SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT => {
+            (Transient, "Raise that timeout for Longshore's user, with ALTER ROLE ... SET.")
+        }
+        SqlState::TOO_MANY_CONNECTIONS => {
+            (Transient, "Use fewer workers, or raise max_connections or the user's or database's CONNECTION LIMIT.")
+        }
+        SqlState::T_R_DEADLOCK_DETECTED | SqlState::LOCK_NOT_AVAILABLE => {
+            (Transient, "Run again when the other session is done. pg_stat_activity and pg_locks show it.")
+        }
+        SqlState::T_R_SERIALIZATION_FAILURE => {
+            (Transient, "Run again. On a standby, turn on hot_standby_feedback or raise max_standby_streaming_delay.")
+        }
+
+        SqlState::INVALID_PASSWORD => (Failed, "Check the user and the password in the URL, PGPASSWORD or ~/.pgpass."),
+        SqlState::INVALID_AUTHORIZATION_SPECIFICATION => (
+            Failed,
+            "Check that the user may log in, and that the server's pg_hba.conf admits it to this database from this \
+             machine, with this sslmode and client certificate.",
+        ),
+        SqlState::INVALID_CATALOG_NAME => (Failed, "Check the database's name, or create it."),
+        SqlState::INSUFFICIENT_PRIVILEGE if routine == "check_enable_rls" => {
+            (Failed, "Row security could hide rows. Give the user BYPASSRLS, or exclude the table.")
+        }
+        SqlState::INSUFFICIENT_PRIVILEGE => {
+            (Failed, "Have the owner GRANT the privilege to this user, or connect as one who has it.")
+        }
+        SqlState::READ_ONLY_SQL_TRANSACTION => {
+            (Failed, "Connect to the primary, and check that default_transaction_read_only is off.")
+        }
+        SqlState::DISK_FULL => (Failed, "Free or add disk space on the server."),
+        SqlState::OUT_OF_MEMORY if routine.contains("Lock") && !routine.contains("Predicate") => {
+            (Failed, "The server's lock table is full. Raise max_locks_per_transaction and restart the server.")
+        }
+        SqlState::OUT_OF_MEMORY => (Failed, "Use fewer workers, lower work_mem, or give the server more memory."),
+        SqlState::CONFIGURATION_LIMIT_EXCEEDED => (Failed, "Raise that limit on the server."),
+        SqlState::QUERY_CANCELED => (Failed, "If nobody cancelled it, raise statement_timeout for Longshore's user."),
+        SqlState::DATA_CORRUPTED | SqlState::INDEX_CORRUPTED | SqlState::IO_ERROR => {
+            (Failed, "Have the server's administrator check its log and its storage.")
+        }
+        _ => return (Failed, None),
+    };
+    (kind, Some(remedy))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_passing_troubles_are_transient() {
+        let kind = |code| classify(&SqlState::from_code(code), "").0;
+        for code in ["08006", "08999", "57P01", "57P02", "57P03", "53300", "40P01", "40001", "55P03"] {
+            assert_eq!(kind(code), Transient, "{code}");
+        }
+        for code in ["08P01", "28P01", "42501", "53100", "53200", "25006", "23505", "57014", "ZZ999"] {
+            assert_eq!(kind(code), Failed, "{code}");
+        }
+    }
+}

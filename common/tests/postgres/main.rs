@@ -1,0 +1,8 @@
+//! Connections, against real servers.
+
+mod connecting;
+mod errors;
+mod parsing;
+mod pool;
+mod support;
+mod tls;
