@@ -11,6 +11,7 @@ mod shapes;
 mod tpch;
 
 use std::ffi::OsString;
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -38,8 +39,13 @@ enum Command {
     },
 }
 
-fn main() -> Result<()> {
-    let arguments = Arguments::parse();
+fn main() -> ExitCode {
+    let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run(arguments: Arguments) -> Result<()> {
     match arguments.command {
         None => tpch::run(&rig::Rig::start(arguments.rig)?, &arguments.tpch),
         Some(Command::Shapes(options)) => shapes::run(&rig::Rig::start(arguments.rig)?, &options),

@@ -4,9 +4,9 @@ use super::contender::Contender::{self, DltDbt, Longshore, Script};
 use super::results::{Results, speedup};
 use crate::report::{ratio, seconds};
 
-const WIDTH: f64 = 760.0;
-const BARS_LEFT: f64 = 184.0;
-const LONGEST_BAR: f64 = 440.0;
+const WIDTH: f64 = 780.0;
+const BARS_LEFT: f64 = 200.0;
+const LONGEST_BAR: f64 = 400.0;
 const BAR_HEIGHT: f64 = 15.0;
 const BAR_PITCH: f64 = 19.0;
 const GROUP_GAP: f64 = 16.0;
