@@ -6,8 +6,10 @@ mod name;
 mod place;
 pub mod postgres;
 pub mod project;
+mod summary;
 
 pub use column::{Collation, Column, TypeChange};
 pub use error::{Context, Error, ErrorKind, Result};
 pub use name::{Ident, Literal, TableName};
 pub use place::{Located, Place};
+pub use summary::{Counts, Method, Phase, Status, Summary, TableSummary, Timings};

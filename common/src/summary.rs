@@ -1,0 +1,85 @@
+//! What a batch did. `run --json` prints it, and the warehouse keeps it as the batch's receipt.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    pub batch: i32,
+    pub status: Status,
+    pub time: Timestamp,
+    pub seconds: Timings,
+    pub tables: Vec<TableSummary>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Running,
+    Published,
+    Failed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TableSummary {
+    pub name: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub method: Method,
+    pub seconds: Timings,
+}
+
+/// Counts of keys, so a new version of a row is one update.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub inserted: u64,
+    pub updated: u64,
+    pub deleted: u64,
+}
+
+impl Counts {
+    pub fn total(self) -> u64 {
+        self.inserted + self.updated + self.deleted
+    }
+}
+
+/// How a table's changes were found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    FirstLoad,
+    /// Only the source rows written since the last batch were read.
+    ChangedRows,
+    AllRows,
+    /// The model was evaluated for the keys that can have changed.
+    AffectedKeys,
+    WholeQuery,
+    Skipped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Plan,
+    Read,
+    Stage,
+    Prepare,
+    Publish,
+    Total,
+}
+
+/// Seconds by phase.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Timings(pub BTreeMap<Phase, f64>);
+
+impl Timings {
+    pub fn add(&mut self, phase: Phase, time: Duration) {
+        let seconds = self.0.entry(phase).or_default();
+        *seconds = ((*seconds + time.as_secs_f64()) * 1000.0).round() / 1000.0;
+    }
+}
