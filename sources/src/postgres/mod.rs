@@ -1,0 +1,59 @@
+//! PostgreSQL as a source: one exported snapshot, and ranges of blocks.
+
+mod bookmark;
+mod catalog;
+mod read;
+mod survey;
+
+use async_trait::async_trait;
+use longshore_common::{
+    Column, Ident, Result,
+    postgres::{Client, Endpoint},
+};
+
+use crate::{Census, Listing, Position, RowStream, Source, Survey, Wanted};
+use read::Recipe;
+
+/// A row policy must give an error rather than hide rows, and values cast to text must not depend on the server's
+/// or the role's settings. Rows must come in order of position, so scans are neither shared nor parallel.
+const SETUP: &str = "
+    set row_security = off; set default_transaction_read_only = on;
+    set timezone = 'UTC'; set datestyle = 'ISO, MDY'; set intervalstyle = 'postgres'; set extra_float_digits = 3;
+    set bytea_output = 'hex'; set synchronize_seqscans = off; set max_parallel_workers_per_gather = 0; set jit = off;
+    set statement_timeout = 0; set idle_in_transaction_session_timeout = 0";
+
+pub struct Postgres(Client);
+
+impl Postgres {
+    pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
+        Ok(Self(endpoint.connect(SETUP).await?))
+    }
+}
+
+#[async_trait]
+impl Source for Postgres {
+    async fn list(&self, schema: Option<&Ident>) -> Result<Listing> {
+        catalog::list(&self.0, schema).await
+    }
+
+    async fn survey(&self, wanted: &[Wanted]) -> Result<Vec<Survey>> {
+        survey::survey(&self.0, wanted).await
+    }
+
+    async fn enter(&self, recipes: &[&str]) -> Result<()> {
+        let recipes: Vec<Recipe> = recipes.iter().map(|recipe| Recipe::parse(recipe)).collect::<Result<_>>()?;
+        read::enter(&self.0, &recipes).await
+    }
+
+    async fn census(&self, recipe: &str) -> Result<Option<Census>> {
+        Recipe::parse(recipe)?.census(&self.0).await
+    }
+
+    async fn rows(&self, recipe: &str, columns: &[Column], written: Option<&[Position]>) -> Result<RowStream> {
+        Recipe::parse(recipe)?.rows(&self.0, columns, written).await
+    }
+
+    async fn leave(&self) -> Result<()> {
+        Ok(self.0.batch_execute("rollback").await?)
+    }
+}

@@ -1,0 +1,148 @@
+//! Takes the snapshot that every worker shares, and cuts tables into ranges.
+
+use indoc::indoc;
+use itertools::Itertools;
+use longshore_common::{Context, Error, Result, postgres::Client};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{
+    bookmark::Bookmark,
+    catalog::{self, Leaf, Table},
+    read::{Blocks, Recipe},
+};
+use crate::{Range, Survey, Wanted};
+
+/// Bounds a worker's memory. Changing it is safe, but makes the next batch read everything.
+const RANGE_BYTES: u64 = 32 << 20;
+
+struct Snapshot {
+    id: String,
+    server: String,
+    xmin: u64,
+    xmax: u64,
+    block_bytes: u64,
+}
+
+pub async fn survey(client: &Client, wanted: &[Wanted]) -> Result<Vec<Survey>> {
+    let names = wanted.iter().map(|wanted| &wanted.table).collect_vec();
+    // Locks come before the snapshot, since a table truncated after it would read as empty.
+    let lockable = catalog::lockable(client, &names).await?;
+    let mut begin = "begin isolation level repeatable read; set local lock_timeout = '60s';".to_owned();
+    if !lockable.is_empty() {
+        begin += &format!("lock table {} in access share mode", lockable.join(", "));
+    }
+    client.batch_execute(&begin).await.context("locking the tables against changes of structure")?;
+    let (snapshot, tables) = tokio::try_join!(Snapshot::export(client), catalog::describe(client, &names))?;
+    wanted.iter().zip(tables).map(|(wanted, table)| snapshot.survey(wanted, table)).collect()
+}
+
+impl Snapshot {
+    async fn export(client: &Client) -> Result<Self> {
+        // Recovery from a crash keeps the start time, but resets the statistics.
+        let sql = indoc! {"
+            select pg_export_snapshot(),
+                   concat_ws(' ', pg_postmaster_start_time(), pg_is_in_recovery(), current_database(),
+                             (select stats_reset from pg_stat_bgwriter)),
+                   pg_snapshot_xmin(s)::text::int8, pg_snapshot_xmax(s)::text::int8, current_setting('block_size')::int8
+            from pg_current_snapshot() s"};
+        let row = client.query_typed_one(sql, &[]).await?;
+        let number = |column| row.try_get::<_, i64>(column).map(i64::unsigned_abs);
+        Ok(Self {
+            id: row.try_get(0)?,
+            server: row.try_get(1)?,
+            xmin: number(2)?,
+            xmax: number(3)?,
+            block_bytes: number(4)?,
+        })
+    }
+
+    fn survey(&self, wanted: &Wanted, mut table: Table) -> Result<Survey> {
+        let is_excluded = |name| wanted.exclude_columns.contains(name);
+        let excluded =
+            table.columns.iter().map(|it| &it.column.name).filter(|name| is_excluded(name)).cloned().collect();
+        table.columns.retain(|it| !wanted.exclude_columns.contains(&it.column.name));
+        check_access(wanted, &table)?;
+
+        let shape = table.columns.iter().map(|it| format!("{} {}", it.column.name, it.shape)).join(", ");
+        let bookmark = Bookmark {
+            server: self.server.clone(),
+            xmin: self.xmin,
+            xmax: self.xmax,
+            shape: xxh3_64(format!("{RANGE_BYTES} {shape}").as_bytes()),
+            files: table.leaves.iter().map(|leaf| (leaf.oid, leaf.file)).collect(),
+        };
+        let last = wanted.bookmark.as_deref().map(serde_json::from_str::<Bookmark>).transpose()?;
+
+        let mut reads_everything = if table.leaves.iter().any(|leaf| !leaf.is_heap) {
+            Some("it is a view or a foreign table")
+        } else if table.leaves.iter().any(|leaf| !leaf.readable) {
+            Some("the role lacks SELECT on the whole table or on one of its partitions")
+        } else {
+            None
+        };
+        let indexable = reads_everything.is_none();
+        let mut ranges = Vec::new();
+        if indexable {
+            for leaf in &table.leaves {
+                let since = if table.columns.iter().any(|it| it.names_objects) {
+                    Err("a column holds names from the catalog")
+                } else {
+                    bookmark.written_since(last.as_ref(), leaf.oid)
+                };
+                reads_everything = reads_everything.or(since.err());
+                ranges.extend(self.cut(leaf, since.ok())?);
+            }
+        } else {
+            let recipe = Recipe { snapshot: self.id.clone(), table: wanted.table.clone(), blocks: None };
+            ranges.push(Range { name: "all".into(), recipe: serde_json::to_string(&recipe)?, bytes: RANGE_BYTES });
+        }
+        Ok(Survey {
+            key: table.keys.iter().find(|key| !key.iter().any(|name| wanted.exclude_columns.contains(name))).cloned(),
+            columns: table.columns.into_iter().map(|it| it.column).collect(),
+            excluded,
+            ranges,
+            indexable,
+            reads_everything,
+            bookmark: serde_json::to_string(&bookmark)?,
+        })
+    }
+
+    /// The size was measured after the snapshot was taken, so no row that it sees lies beyond. An empty leaf gets a
+    /// range too, whose reader makes sure that it was not emptied after the snapshot.
+    fn cut(&self, leaf: &Leaf, written_since: Option<u32>) -> Result<Vec<Range>> {
+        let span = RANGE_BYTES / self.block_bytes;
+        let count = leaf.bytes.div_ceil(RANGE_BYTES).max(1);
+        (0..count)
+            .map(|number| {
+                let first = number * span;
+                let blocks = Blocks { file: leaf.file, first, end: first + span, written_since };
+                let recipe = Recipe { snapshot: self.id.clone(), table: leaf.name.clone(), blocks: Some(blocks) };
+                Ok(Range {
+                    name: format!("{}/{first}", leaf.oid),
+                    recipe: serde_json::to_string(&recipe)?,
+                    bytes: (leaf.bytes - number * RANGE_BYTES).min(RANGE_BYTES) + leaf.toast_bytes / count,
+                })
+            })
+            .collect()
+    }
+}
+
+fn check_access(wanted: &Wanted, table: &Table) -> Result<()> {
+    let (name, plain) = (&wanted.table, wanted.table.plain());
+    if !table.name_is_usable {
+        return Err(Error::failed(format!("permission denied for the schema of {plain}"))
+            .remedy(format!("On the source, run: GRANT USAGE ON SCHEMA {} TO <the role in the URL>", name.schema)));
+    }
+    if let Some(denied) = table.columns.iter().find(|it| !it.readable) {
+        let column = denied.column.name.as_str();
+        return Err(Error::failed(format!("permission denied to read {plain}, starting with its column `{column}`"))
+            .remedy(format!(
+                "On the source, run: GRANT SELECT ON {name} TO <the role in the URL>. Or use `exclude_columns`."
+            )));
+    }
+    if table.row_security {
+        return Err(Error::failed(format!("row-level security may hide rows of {plain}, which would look deleted"))
+            .remedy("Read it as a role that has BYPASSRLS."));
+    }
+    Ok(())
+}
