@@ -1,0 +1,21 @@
+//! Everything that happens in the warehouse.
+//!
+//! A batch takes the [`Warehouse`], fills [`staging`], prepares each [`model`], and ends in one [`Publication`].
+
+mod batch;
+mod catalog;
+mod dimension;
+mod fact;
+pub mod model;
+mod publish;
+mod session;
+mod sql;
+pub mod staging;
+mod tidy;
+mod views;
+
+pub use batch::{Batch, history};
+pub use catalog::Catalog;
+pub use dimension::add_placeholders;
+pub use publish::{Publication, Read, keep_before_images};
+pub use session::{Fence, Transaction, Warehouse, open_pool};

@@ -1,0 +1,32 @@
+-- All that a batch must know of the warehouse, as one JSON object.
+select json_build_object(
+  'published', s.published,
+  'published_time', (select to_char(time at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
+                     from longshore.batches where batch = s.published),
+  'collations', array(select collname from pg_collation where collnamespace = 'pg_catalog'::regnamespace
+                      and collencoding in (-1, pg_char_to_encoding(getdatabaseencoding()))),
+  'tables', array(
+    select json_build_object(
+      'id', t.id, 'name', json_build_object('schema', t.source, 'name', t.name), 'layout', t.layout,
+      'first_batch', t.first_batch, 'rows', t.row_count, 'bookmark', t.bookmark, 'is_indexed', t.is_indexed,
+      'unfilled', t.unfilled,
+      'has_view', coalesce(t.view = to_regclass(format('%I.%I', t.source, t.name)), false),
+      'indexes', array(select indexrelid::regclass::text from pg_index
+                       where indrelid = to_regclass('longshore.staged_' || t.id)),
+      'ranges', (select coalesce(json_object_agg(range, row_count), '{}')
+                 from (select distinct on (range) range, row_count from longshore.range_indexes
+                       where table_id = t.id and batch <= s.published order by range, batch desc) latest))
+    from longshore.staged_tables t
+    where t.row_count is not null),
+  'models', array(
+    select json_build_object(
+      'id', m.id, 'name', json_build_object('schema', m.schema, 'name', m.name), 'definition', m.definition,
+      'next_key', m.next_key, 'batch', m.batch,
+      'exists', c.oid is not null,
+      'rows', greatest(c.reltuples, 0)::int8,
+      'has_view', coalesce(m.view = to_regclass(format('%I.%I', m.schema, m.name || '_current')), false),
+      'types', (select coalesce(json_object_agg(attname, format_type(atttypid, atttypmod)), '{}')
+                from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped))
+    from longshore.models m
+    left join pg_class c on c.oid = m.relation and c.oid = to_regclass(format('%I.%I', m.schema, m.name))))
+from longshore.state s

@@ -1,0 +1,42 @@
+//! Adds and widens the columns of models' tables. This is a step of its own, since a reader with an older snapshot
+//! sees a rewritten table as empty.
+
+use longshore_common::Result;
+
+use super::{Model, create_view};
+use crate::{Warehouse, sql, views};
+
+pub async fn reshape(warehouse: &Warehouse, models: &[Model]) -> Result<()> {
+    for model in models {
+        reshape_one(warehouse, model).await.map_err(|error| model.blame(error))?;
+    }
+    Ok(())
+}
+
+async fn reshape_one(warehouse: &Warehouse, model: &Model) -> Result<()> {
+    let Some(stored) = &model.stored else { return Ok(()) };
+    let (mut added, mut widened) = (Vec::new(), Vec::new());
+    for column in model.columns.iter().chain(model.lookups.iter().map(|lookup| &lookup.column)) {
+        match stored.types.get(&column.name) {
+            None => added.push(format!("add column {}", sql::declaration(column))),
+            Some(stored_type) if stored_type != &column.sql_type => {
+                widened.push(format!("alter column {} type {}", column.name, sql::full_type(column)));
+            }
+            Some(_) => {}
+        }
+    }
+    if added.is_empty() && widened.is_empty() {
+        return Ok(());
+    }
+    let mut transaction = warehouse.begin().await?;
+    transaction.queue(views::SHORT_LOCK_TIMEOUT);
+    if !widened.is_empty() {
+        let widen = format!("alter table {} {}", model.table, sql::list(widened));
+        views::alter_beneath(&mut transaction, &model.table, &widen, None).await?;
+    }
+    if !added.is_empty() {
+        transaction.queue(&format!("alter table {} {}", model.table, sql::list(added)));
+        transaction.queue(&create_view(model).filter(|_| stored.has_view).unwrap_or_default());
+    }
+    transaction.commit().await
+}

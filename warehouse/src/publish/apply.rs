@@ -1,0 +1,65 @@
+//! Writes a model's prepared changes into its table, and keeps what they replace.
+
+use indoc::formatdoc;
+use itertools::Itertools;
+use longshore_common::{Error, ErrorKind, Result};
+
+use crate::{
+    Batch, Transaction, Warehouse,
+    model::{Model, Outcome, Prepared},
+    sql,
+};
+
+/// Finds the stored row `t` of the change `c` by its place. The identity shows whether it has moved since, and is
+/// written so that the planner will not prefer an index on it.
+fn is_target(model: &Model) -> String {
+    let same = model.identity().into_iter().map(|name| format!("t.{name} is not distinct from c.{name}"));
+    format!("t.ctid = c.longshore_target and {}", sql::all(same))
+}
+
+pub(super) async fn apply(transaction: &mut Transaction, prepared: &Prepared<'_>) -> Result<()> {
+    let Outcome::Changes { inserts, updates, removals } = prepared.outcome else { return Ok(()) };
+    let model = prepared.model;
+    let (table, work, names, is_target) = (&model.table, model.work_table(), model.stored_names(), is_target(model));
+    let (columns, values) = (sql::list(&names), sql::of("c", &names));
+    let steps = [
+        (removals, format!("delete from {table} t using {work} c where c.longshore_remove and {is_target}")),
+        (
+            updates,
+            format!(
+                "update {table} t set ({columns}) = ({values})\nfrom {work} c where not c.longshore_remove and {is_target}"
+            ),
+        ),
+        (
+            inserts,
+            format!("insert into {table} ({columns})\nselect {values} from {work} c where c.longshore_target is null"),
+        ),
+    ];
+    let (expected, statements): (Vec<u64>, Vec<String>) = steps.into_iter().filter(|(rows, _)| *rows > 0).unzip();
+    if !transaction.run(&statements.join(";\n")).await?.written.ends_with(&expected) {
+        return Err(Error::new(ErrorKind::Outdated, "someone else changed or rewrote its table during the batch"));
+    }
+    Ok(())
+}
+
+/// For each changed row, `longshore_undo.batch_B_model_M` gets its identity and the whole of what it was before,
+/// which is NULL if the batch added it. The table counts only once batch B is published.
+pub async fn keep_before_images(warehouse: &Warehouse, batch: &Batch, prepared: &Prepared<'_>) -> Result<()> {
+    if !matches!(prepared.outcome, Outcome::Changes { .. }) {
+        return Ok(());
+    }
+    let model = prepared.model;
+    let identity = (1..).zip(model.identity()).map(|(place, name)| format!("c.{name} as longshore_identity_{place}"));
+    let sql = formatdoc! {"
+        create table longshore_undo.batch_{batch}_model_{id} with (autovacuum_enabled = false) as
+        select {identity}, t.*
+        from {work} c left join {table} t on {is_target}",
+        batch = batch.number,
+        id = model.id,
+        identity = identity.format(", "),
+        work = model.work_table(),
+        table = model.table,
+        is_target = is_target(model),
+    };
+    warehouse.begin().await?.commit_with(&sql).await.map(drop).map_err(|error| model.blame(error))
+}

@@ -1,0 +1,110 @@
+-- Longshore's own records, in format 1.
+create schema if not exists longshore;
+create schema if not exists longshore_work;
+create schema if not exists longshore_undo;
+comment on schema longshore is 'Longshore''s records, and every version of every staged row';
+comment on schema longshore_work is 'What the running batch has prepared';
+comment on schema longshore_undo is 'The rows of models as they were before each recent batch';
+
+-- One row. `published` is the pointer that every staging view follows.
+create table longshore.state (format int not null, generation int not null, published int not null);
+insert into longshore.state values (1, 0, 0);
+
+-- The generation that may write. A crash or a failover empties it, along with the unlogged work of that generation.
+create unlogged table longshore.turn (generation int not null);
+
+create table longshore.batches (
+  batch int primary key,
+  time timestamptz not null,
+  time_zone text not null,
+  status text not null,
+  started_at timestamptz not null default now(),
+  finished_at timestamptz,
+  error text,
+  summary json
+);
+
+-- A task's attempt is 1 until a row here says otherwise. Its manifest commits with its rows.
+create unlogged table longshore.tasks (task int primary key, attempt int not null, manifest text);
+
+create table longshore.staged_tables (
+  id int primary key,
+  source text not null,
+  name text not null,
+  view regclass,
+  layout jsonb not null,
+  first_batch int not null,
+  -- NULL until the first batch is published.
+  row_count bigint,
+  bookmark text,
+  is_indexed boolean not null default false,
+  -- Set from a change of layout until a batch has filled in these new columns and renewed the checksums.
+  unfilled jsonb,
+  has_unpublished_versions boolean not null default false,
+  unique (source, name)
+);
+
+-- Each range's keys and checksums: a base, and patches of later batches. Only a cache.
+create table longshore.range_indexes (
+  table_id int not null,
+  range text not null,
+  batch int not null,
+  is_patch boolean not null,
+  row_count bigint not null,
+  blob bytea not null,
+  primary key (table_id, range, batch)
+);
+alter table longshore.range_indexes alter blob set storage external;
+
+create table longshore.models (
+  id int not null unique,
+  schema text not null,
+  name text not null,
+  relation regclass not null,
+  view regclass,
+  definition jsonb not null,
+  next_key bigint not null,
+  -- The last batch that brought it up to date.
+  batch int not null,
+  primary key (schema, name)
+);
+
+create function longshore.batch_time() returns timestamptz stable parallel safe
+return (select time from longshore.batches, longshore.state
+        where batch = coalesce(nullif(current_setting('longshore.as_of', true), '')::int, published));
+
+create function longshore.batch_date() returns date stable parallel safe
+return (select (time at time zone time_zone)::date from longshore.batches, longshore.state
+        where batch = coalesce(nullif(current_setting('longshore.as_of', true), '')::int, published));
+
+-- Starts every transaction that writes. Its lock lets a successor find such transactions, and end them.
+create function longshore.enter(generation int, task int, attempt int) returns void language plpgsql as $$
+begin
+  perform pg_advisory_xact_lock_shared(1280527683, 0), pg_advisory_xact_lock_shared(1280527683, task);
+  if not exists (select from longshore.turn t where t.generation = enter.generation) then
+    raise 'the warehouse was restarted, or another run has taken it over' using errcode = 'LS001';
+  elsif exists (select from longshore.tasks t where t.task = enter.task and t.attempt <> enter.attempt) then
+    raise 'the lease has passed to another worker' using errcode = 'LS002';
+  end if;
+end $$;
+
+-- Ends the transactions of one task, or of every task and coordinator for task 0, and waits until they are gone.
+create function longshore.evict(task int) returns void language plpgsql as $$
+begin
+  while not pg_try_advisory_xact_lock(1280527683, task) loop
+    perform pg_terminate_backend(pid) from pg_locks
+    where locktype = 'advisory' and (classid, objid, objsubid) = (1280527683, task, 2) and pid <> pg_backend_pid()
+      and database = (select oid from pg_database where datname = current_database());
+    perform pg_sleep(0.01);
+  end loop;
+end $$;
+
+create function longshore.finish(task int, attempt int, manifest text) returns void language plpgsql as $$
+begin
+  insert into longshore.tasks as t values (task, attempt, manifest)
+  on conflict on constraint tasks_pkey do update set manifest = excluded.manifest
+  where t.attempt = excluded.attempt and t.manifest is null;
+  if not found then
+    raise 'the lease has passed to another worker' using errcode = 'LS002';
+  end if;
+end $$;

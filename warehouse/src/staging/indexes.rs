@@ -1,0 +1,62 @@
+//! The indexes by which staged rows are found: on the key, and on the columns that models join by.
+
+use longshore_common::{Context, Error, Ident, Result};
+use tokio_postgres::error::SqlState;
+
+use super::{Settled, StagedTable};
+use crate::{Warehouse, model::Model, sql};
+
+/// A smaller table is scanned in less time than its indexes take to keep.
+const FEWEST_ROWS_TO_INDEX: u64 = 1000;
+
+pub async fn build_indexes(warehouse: &Warehouse, settled: &Settled<'_>, models: &[Model]) -> Result<()> {
+    let table = settled.table;
+    let mut statements = Vec::new();
+    if settled.rows >= FEWEST_ROWS_TO_INDEX {
+        for columns in models.iter().flat_map(|model| model.join_columns(&table.name)) {
+            let name = format!("staged_{}_{:x}", table.id, sql::fingerprint(&columns));
+            if !key_covers(table, &columns) && !table.indexes.iter().any(|index| index.ends_with(&name)) {
+                statements.push(format!(
+                    "create index if not exists {name} on {} ({})",
+                    table.versions(),
+                    sql::list(&columns)
+                ));
+            }
+        }
+    }
+    if table.is_new() {
+        statements.push(create_key_index(table));
+        statements.push(format!("alter table {} reset (autovacuum_enabled)", table.versions()));
+    }
+    if statements.is_empty() {
+        return Ok(());
+    }
+    let built = warehouse.begin().await?.commit_with(&statements.join(";\n")).await;
+    built
+        .map(drop)
+        .map_err(|error| explain_repeated_key(table, error))
+        .context(format!("staging {}", table.name.plain()))
+}
+
+pub(super) fn create_key_index(table: &StagedTable) -> String {
+    let (id, versions) = (table.id, table.versions());
+    match &table.layout.key {
+        Some(key) => format!("create unique index staged_{id}_key on {versions} ({}, longshore_to)", sql::list(key)),
+        None => format!("create index staged_{id}_key on {versions} (longshore_identity)"),
+    }
+}
+
+fn key_covers(table: &StagedTable, columns: &[Ident]) -> bool {
+    table.layout.key.as_ref().is_some_and(|key| key.iter().take(columns.len()).all(|name| columns.contains(name)))
+}
+
+pub(super) fn explain_repeated_key(table: &StagedTable, error: Error) -> Error {
+    if error.code != Some(SqlState::UNIQUE_VIOLATION) {
+        return error;
+    }
+    // The server's detail reads "Key (id, longshore_to)=(7, 2147483647) is duplicated".
+    let detail = error.message.replace(", longshore_to)", ")").replace(&format!(", {})", super::OPEN), ")");
+    let key = detail.find('(').zip(detail.rfind(')')).and_then(|(start, end)| detail.get(start..=end));
+    Error::failed(format!("more than one row has the key {}", key.unwrap_or_default()))
+        .remedy(format!("Give {} a `key` that is unique, or none.", table.name.plain()))
+}

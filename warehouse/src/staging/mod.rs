@@ -1,0 +1,175 @@
+//! Staged tables, which hold every version of every source row.
+//!
+//! `longshore.staged_N` has the versions, each with the batches from and to which it was current. `erp.orders` is a
+//! view of it as of the published batch, so versions can be committed early, in parallel, and stay unseen.
+//! `longshore.delta_N` takes the rows that workers report as seen or gone, until they are netted.
+
+mod guard;
+mod indexes;
+mod intake;
+mod provide;
+mod refill;
+mod settle;
+
+use std::collections::BTreeMap;
+
+pub use guard::DeleteGuard;
+pub use indexes::build_indexes;
+use indoc::formatdoc;
+pub use intake::{Destination, IndexPart, Intake, Manifest, Revoked, Tally, revoke};
+use longshore_common::{Column, Error, Ident, Result, TableName, TypeChange};
+pub(crate) use provide::prerequisites;
+pub use provide::provide;
+use serde::{Deserialize, Serialize};
+pub use settle::{Settled, settle};
+
+use crate::sql::{self, RESERVED_PREFIX};
+
+/// The `longshore_to` of a current version.
+pub(crate) const OPEN: i32 = i32::MAX;
+
+/// PostgreSQL's 1,600, less our own.
+const MAX_COLUMNS: usize = 1590;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Layout {
+    pub columns: Vec<Column>,
+    /// Without one, a row is known by a hash of its values, and counted.
+    pub key: Option<Vec<Ident>>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct StagedTable {
+    pub id: i32,
+    pub name: TableName,
+    pub layout: Layout,
+    pub first_batch: i32,
+    /// As of the last published batch. A new table has none.
+    pub rows: Option<u64>,
+    pub bookmark: Option<String>,
+    pub is_indexed: bool,
+    /// How many rows the index of each range holds.
+    pub ranges: BTreeMap<String, u64>,
+    /// Present while checksums date from another layout. Lists the columns that have no values yet.
+    pub(crate) unfilled: Option<Vec<Ident>>,
+    pub(crate) has_view: bool,
+    pub(crate) indexes: Vec<String>,
+    /// What the warehouse has, when that is not yet `layout`.
+    #[serde(skip)]
+    pub(crate) old_layout: Option<Layout>,
+    /// Columns that the project says are never read, and whose past values must therefore go.
+    #[serde(skip)]
+    pub excluded: Vec<Ident>,
+}
+
+impl StagedTable {
+    pub fn new(id: i32, name: TableName, layout: Layout, batch: i32) -> Result<Self> {
+        layout.check(&name)?;
+        Ok(Self {
+            id,
+            name,
+            layout,
+            first_batch: batch,
+            rows: None,
+            bookmark: None,
+            is_indexed: false,
+            ranges: BTreeMap::new(),
+            unfilled: None,
+            has_view: false,
+            indexes: Vec::new(),
+            old_layout: None,
+            excluded: Vec::new(),
+        })
+    }
+
+    /// Follows the source's present columns and key. Columns keep their order, and a type that is wide enough.
+    pub fn adapt_to(&mut self, source: Layout) -> Result<()> {
+        source.check(&self.name)?;
+        let mut columns = Vec::new();
+        for stored in &self.layout.columns {
+            let Some(new) = source.column(&stored.name) else { continue };
+            match TypeChange::between(&stored.sql_type, &new.sql_type) {
+                TypeChange::Fits => columns.push(Column { sql_type: stored.sql_type.clone(), ..new.clone() }),
+                TypeChange::Widens => columns.push(new.clone()),
+                TypeChange::Incompatible => {}
+            }
+        }
+        let mut layout = Layout { columns, key: source.key };
+        let added: Vec<_> = source.columns.into_iter().filter(|new| layout.column(&new.name).is_none()).collect();
+        let added_names: Vec<_> = added.iter().map(|column| column.name.clone()).collect();
+        layout.columns.extend(added);
+        if layout != self.layout {
+            let unfilled = self.unfilled.get_or_insert_default();
+            unfilled.retain(|name| layout.column(name).is_some() && !added_names.contains(name));
+            unfilled.extend(added_names);
+            self.old_layout = Some(std::mem::replace(&mut self.layout, layout));
+            self.is_indexed = false;
+        }
+        Ok(())
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.rows.is_none()
+    }
+
+    /// The warehouse does not yet have this table in this layout.
+    pub fn is_pending(&self) -> bool {
+        self.is_new() || self.old_layout.is_some() || !self.has_view
+    }
+
+    pub(crate) fn versions(&self) -> TableName {
+        TableName::new("longshore", format!("staged_{}", self.id))
+    }
+
+    pub(crate) fn delta(&self) -> TableName {
+        TableName::new("longshore", format!("delta_{}", self.id))
+    }
+
+    /// The `case` hides the comparisons from the planner, which would guess that they drop most rows.
+    fn view_query(&self) -> String {
+        let batch = "(select coalesce(nullif(current_setting('longshore.as_of', true), '')::int, published) from longshore.state)";
+        formatdoc! {"
+            select {columns} from {versions}
+            where case when longshore_from <= {batch} and longshore_to > {batch} then 1 end is not null",
+            columns = sql::list(self.layout.names()),
+            versions = self.versions(),
+        }
+    }
+}
+
+impl Layout {
+    pub fn names(&self) -> impl Iterator<Item = &Ident> {
+        self.columns.iter().map(|column| &column.name)
+    }
+
+    pub(crate) fn column(&self, name: &Ident) -> Option<&Column> {
+        self.columns.iter().find(|column| &column.name == name)
+    }
+
+    /// The columns by which a row's versions are found.
+    pub(crate) fn locator(&self) -> Vec<Ident> {
+        self.key.clone().unwrap_or_else(|| vec![Ident::new("longshore_identity"), Ident::new("longshore_checksum")])
+    }
+
+    /// The hashes that a worker sends in front of each row.
+    pub(crate) fn hashes(&self) -> Vec<Ident> {
+        let names = if self.key.is_some() {
+            &["longshore_checksum"][..]
+        } else {
+            &["longshore_checksum", "longshore_identity"]
+        };
+        names.iter().copied().map(Ident::new).collect()
+    }
+
+    fn check(&self, table: &TableName) -> Result<()> {
+        let problem = if let Some(name) = self.names().find(|name| name.as_str().starts_with(RESERVED_PREFIX)) {
+            format!("a column `{}`, and names that start with `{RESERVED_PREFIX}` are reserved", name.as_str())
+        } else if self.columns.is_empty() || self.columns.len() > MAX_COLUMNS {
+            format!("{} columns, and Longshore stages from 1 to {MAX_COLUMNS}", self.columns.len())
+        } else {
+            return Ok(());
+        };
+        Err(Error::project(format!("{} has {problem}", table.plain()))
+            .remedy("Change its `exclude_columns`, or read it through a view."))
+    }
+}

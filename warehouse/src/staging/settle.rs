@@ -1,0 +1,162 @@
+//! Turns what workers reported into versions. Rows move between ranges, so reports are netted over the whole table.
+
+use indoc::formatdoc;
+use longshore_common::{Context, Counts, Error, ErrorKind, Result};
+
+use super::{
+    DeleteGuard, OPEN, StagedTable, Tally, indexes::explain_repeated_key, intake::discard_index, refill::refill,
+};
+use crate::{Batch, Transaction, Warehouse, sql};
+
+/// A staged table as of the running batch.
+#[derive(Clone, Copy)]
+pub struct Settled<'a> {
+    pub table: &'a StagedTable,
+    pub counts: Counts,
+    pub rows: u64,
+}
+
+impl<'a> Settled<'a> {
+    pub fn unchanged(table: &'a StagedTable) -> Self {
+        Self { table, counts: Counts::default(), rows: table.rows.unwrap_or(0) }
+    }
+
+    /// Values changed that no version records.
+    pub(crate) fn changed_throughout(&self) -> bool {
+        self.table.is_new() || self.table.unfilled.is_some()
+    }
+}
+
+/// `reported` is the sum of the tallies of all the table's ranges.
+pub async fn settle<'a>(
+    warehouse: &Warehouse,
+    batch: &Batch,
+    table: &'a StagedTable,
+    reported: Tally,
+    guard: DeleteGuard,
+) -> Result<Settled<'a>> {
+    let doing = format!("staging {}", table.name.plain());
+    let Some(before) = table.rows else {
+        warehouse.begin().await?.commit_with(&sql::quick_analyze(&table.versions())).await.context(doing)?;
+        return Ok(Settled {
+            table,
+            counts: Counts { inserted: reported.rows, ..Counts::default() },
+            rows: reported.rows,
+        });
+    };
+    if table.is_indexed && reported.seen + reported.gone == 0 && reported.rows == before {
+        return Ok(Settled::unchanged(table));
+    }
+
+    let mut transaction = warehouse.begin().await?;
+    let (net, nameless) = net(&mut transaction, batch, table, before).await.context(&doing)?;
+    let counts = Counts { deleted: net.counts.deleted + nameless, ..net.counts };
+    if net.seen != reported.seen || before + counts.inserted != reported.rows + counts.deleted {
+        return Err(start_again(warehouse, transaction, table).await);
+    }
+    guard.check(&table.name, table.layout.key.is_some(), before, counts)?;
+
+    if net.moved > 0 {
+        transaction.queue(&cancel_moved_rows(table));
+    }
+    let closed = transaction.run(&close_versions(table, batch)).await.context(&doing)?.written.pop();
+    if closed != Some(net.gone - net.moved) {
+        return Err(start_again(warehouse, transaction, table).await);
+    }
+    transaction.queue(&open_versions(table, batch));
+    if counts.total() > before / 5 || table.unfilled.is_some() {
+        transaction.queue(&sql::quick_analyze(&table.versions()));
+    }
+    transaction
+        .queue(&format!("update longshore.staged_tables set has_unpublished_versions = true where id = {}", table.id));
+    let committed = transaction.commit_with(&format!("truncate {}", table.delta())).await;
+    committed.map_err(|error| explain_repeated_key(table, error)).context(doing)?;
+    Ok(Settled { table, counts, rows: reported.rows })
+}
+
+/// The index is only a cache, so when it disagrees with staging, the batch does without it.
+async fn start_again(warehouse: &Warehouse, transaction: Transaction, table: &StagedTable) -> Error {
+    let discarded = async {
+        transaction.rollback().await?;
+        warehouse.begin().await?.commit_with(&discard_index(table.id)).await
+    };
+    let problem = format!("the rows reported for {} do not add up to those staged", table.name.plain());
+    discarded.await.err().unwrap_or_else(|| Error::new(ErrorKind::Outdated, problem))
+}
+
+struct Net {
+    counts: Counts,
+    seen: u64,
+    gone: u64,
+    /// Rows reported as both gone and seen, with the same values.
+    moved: u64,
+}
+
+async fn net(transaction: &mut Transaction, batch: &Batch, table: &StagedTable, before: u64) -> Result<(Net, u64)> {
+    let (versions, delta, locator) = (table.versions(), table.delta(), table.layout.locator());
+    let nameless = match &table.unfilled {
+        Some(unfilled) => refill(transaction, batch, table, unfilled).await?,
+        None => 0,
+    };
+    if !table.is_indexed && before > 0 {
+        // Workers had nothing to compare with, and have reported every row as seen.
+        let columns = sql::list(table.layout.hashes().iter().chain(table.layout.key.iter().flatten()));
+        transaction.queue(&format!(
+            "insert into {delta} (longshore_seen, {columns}) select false, {columns} from {versions} where longshore_to = {OPEN}"
+        ));
+    }
+    let sql = formatdoc! {"
+        {analyze};
+        select coalesce(sum(greatest(seen - gone, 0)), 0), count(*) filter (where seen > 0 and gone > 0 and differs),
+               coalesce(sum(greatest(gone - seen, 0)), 0), coalesce(sum(seen), 0), coalesce(sum(gone), 0),
+               coalesce(sum(least(seen, gone)) filter (where not differs), 0)
+        from (select count(*) filter (where longshore_seen) as seen, count(*) filter (where not longshore_seen) as gone,
+                     min(longshore_checksum) <> max(longshore_checksum) as differs
+              from {delta} group by {locator}) keys",
+        analyze = sql::quick_analyze(&delta),
+        locator = sql::list(&locator),
+    };
+    let reply = transaction.run(&sql).await?;
+    let counts = Counts { inserted: reply.value(0)?, updated: reply.value(1)?, deleted: reply.value(2)? };
+    Ok((Net { counts, seen: reply.value(3)?, gone: reply.value(4)?, moved: reply.value(5)? }, nameless))
+}
+
+fn cancel_moved_rows(table: &StagedTable) -> String {
+    let same_row = sql::list(table.layout.hashes().iter().chain(table.layout.key.iter().flatten()));
+    formatdoc! {"
+        delete from {delta} where ctid = any (array(
+          select ctid
+          from (select ctid, row_number() over (partition by {same_row}, longshore_seen) as copy,
+                       count(*) filter (where longshore_seen) over same_row as seen,
+                       count(*) filter (where not longshore_seen) over same_row as gone
+                from {delta} window same_row as (partition by {same_row})) reports
+          where copy <= least(seen, gone)))",
+        delta = table.delta(),
+    }
+}
+
+fn close_versions(table: &StagedTable, batch: &Batch) -> String {
+    let (versions, delta, locator) = (table.versions(), table.delta(), table.layout.locator());
+    let is_gone = format!("{} and v.longshore_to = {OPEN}", sql::equal("v", "d", &locator));
+    let close = format!("update {versions} v set longshore_to = {}", batch.number);
+    if table.layout.key.is_some() {
+        return format!("{close} from {delta} d where not d.longshore_seen and {is_gone}");
+    }
+    formatdoc! {"
+        {close} where ctid = any (array(
+          select copy.ctid
+          from (select {locator}, count(*) as copies from {delta} where not longshore_seen group by {locator}) d,
+               lateral (select ctid from {versions} v where {is_gone} limit d.copies) copy))",
+        locator = sql::list(&locator),
+    }
+}
+
+fn open_versions(table: &StagedTable, batch: &Batch) -> String {
+    let columns = sql::list(table.layout.hashes().iter().chain(table.layout.names()));
+    format!(
+        "insert into {} (longshore_from, {columns}) select {}, {columns} from {} where longshore_seen",
+        table.versions(),
+        batch.number,
+        table.delta()
+    )
+}
