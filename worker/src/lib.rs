@@ -1,0 +1,9 @@
+//! A worker takes leases, finds what changed in their ranges, and writes that to staging. It keeps no state.
+
+mod delta;
+mod index;
+mod lease;
+mod range;
+mod tuples;
+
+pub use lease::work;

@@ -1,0 +1,117 @@
+//! The lease loop.
+
+use std::time::{Duration, Instant};
+
+use futures::future::try_join_all;
+use longshore_common::{
+    Context, ErrorKind, Result,
+    postgres::{Endpoint, Pool},
+};
+use longshore_proto::{FinishRequest, Lease, LeaseId, Remote, TakeLeaseRequest, finish_request::Outcome};
+use longshore_sources::Source;
+use longshore_warehouse::{
+    Fence, open_pool,
+    staging::{Destination, Intake, Manifest},
+};
+
+use crate::range;
+
+const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
+
+/// Works on one lease at a time. It outlasts the coordinator's absences, and returns only if it is refused.
+pub async fn work(coordinator: Remote, name: String) -> Result<()> {
+    let mut connections = Connections::default();
+    let mut is_in_touch = true;
+    loop {
+        match coordinator.client().take_lease(TakeLeaseRequest { worker: name.clone() }).await {
+            Ok(reply) => {
+                is_in_touch = true;
+                match reply.into_inner().lease {
+                    Some(lease) => hold(&coordinator, &lease, &mut connections).await,
+                    None => connections = Connections::default(),
+                }
+            }
+            Err(status) => {
+                let error = coordinator.explain(&status);
+                if error.kind != ErrorKind::Transient {
+                    return Err(error);
+                }
+                if std::mem::take(&mut is_in_touch) {
+                    tracing::info!("{error}; trying again until it answers");
+                }
+                connections = Connections::default();
+                tokio::time::sleep(RECONNECT_PAUSE).await;
+            }
+        }
+    }
+}
+
+/// Kept from lease to lease, each with the sealed address that it was made for.
+#[derive(Default)]
+struct Connections {
+    source: Option<(String, Box<dyn Source>)>,
+    warehouse: Option<(String, Pool)>,
+}
+
+async fn hold(coordinator: &Remote, lease: &Lease, connections: &mut Connections) {
+    let id = lease.id.unwrap_or_default();
+    let outcome = tokio::select! {
+        outcome = stage(lease, id, connections) => outcome,
+        () = keep_alive(coordinator, lease, id) => return tracing::info!("the lease on task {} has ended", id.task),
+    };
+    let outcome = outcome.map_or_else(|error| Outcome::Failure(error.into()), Outcome::Manifest);
+    // If this is lost, the lease expires, and the coordinator asks the warehouse how the task ended.
+    if let Err(status) = coordinator.client().finish(FinishRequest { id: Some(id), outcome: Some(outcome) }).await {
+        tracing::info!("{}", coordinator.explain(&status));
+    }
+}
+
+/// Returns when the coordinator says that the lease is lost. Silence says nothing, and the warehouse does the fencing.
+async fn keep_alive(coordinator: &Remote, lease: &Lease, id: LeaseId) {
+    loop {
+        tokio::time::sleep(Duration::from_millis(lease.heartbeat_milliseconds.into())).await;
+        if coordinator.client().heartbeat(id).await.is_ok_and(|reply| !reply.get_ref().held) {
+            return;
+        }
+    }
+}
+
+/// The connections are taken out, and put back only on success, so none is ever reused in the middle of something.
+async fn stage(lease: &Lease, id: LeaseId, connections: &mut Connections) -> Result<String> {
+    let destinations = lease.ranges.iter().map(|range| serde_json::from_str(&range.destination));
+    let destinations: Vec<Destination> = destinations.collect::<Result<_, _>>()?;
+    let reading = |number: usize| format!("reading {}", destinations[number].name.plain());
+    let pool = match connections.warehouse.take() {
+        Some((address, pool)) if address == lease.warehouse => pool,
+        _ => open_pool(&Endpoint::unseal(&lease.warehouse)?, "UTC", 1),
+    };
+    let source = match connections.source.take() {
+        Some((address, source)) if address == lease.source => source,
+        _ => longshore_sources::connect(&Endpoint::unseal(&lease.source)?).await.context(reading(0))?,
+    };
+
+    let mut started = Instant::now();
+    let recipes: Vec<_> = lease.ranges.iter().filter_map(|range| range.recipe.as_deref()).collect();
+    source.enter(&recipes).await.context(reading(0))?;
+    // The censuses of a pack of small tables share one round trip.
+    let censuses = lease.ranges.iter().enumerate().map(|(number, range)| {
+        let census = range::take_census(&*source, range);
+        async move { census.await.context(reading(number)) }
+    });
+    let censuses = try_join_all(censuses.collect::<Vec<_>>()).await?;
+
+    let mut intake = Intake::new(&pool, Fence { generation: id.generation, task: id.task, attempt: id.attempt });
+    let mut manifest = Manifest::new();
+    for (number, census) in censuses.into_iter().enumerate() {
+        let staged = range::stage(&*source, &mut intake, &lease.ranges[number], &destinations[number], census).await;
+        let mut tally = staged.context(reading(number))?;
+        tally.seconds = std::mem::replace(&mut started, Instant::now()).elapsed().as_secs_f64();
+        manifest.push(tally);
+    }
+    let manifest = serde_json::to_string(&manifest)?;
+    let (committed, left) = tokio::join!(intake.commit(&manifest), source.leave());
+    committed.context(reading(0))?;
+    connections.source = left.is_ok().then(|| (lease.source.clone(), source));
+    connections.warehouse = Some((lease.warehouse.clone(), pool));
+    Ok(manifest)
+}
