@@ -1,0 +1,61 @@
+//! Validates a project against its servers, and says how each table and model will load. Nothing is changed.
+
+use itertools::Itertools;
+use longshore_common::{Ident, Result, project::Project};
+use longshore_warehouse::{
+    model::{self, Model},
+    staging::StagedTable,
+};
+
+use crate::{
+    selection::Names,
+    survey::{Reading, Surveyed, Surveyor},
+};
+
+pub struct Finding {
+    pub name: String,
+    pub what: String,
+    pub how: String,
+}
+
+pub async fn check(project: &Project) -> Result<Vec<Finding>> {
+    let (transaction, catalog) = model::preview(&project.warehouse).await?;
+    let surveyor = Surveyor { project, catalog: &catalog, only: Names::new("--only", &[]), full: false, batch: 0 };
+    let Surveyed { tables, readings, .. } = surveyor.survey().await?;
+    let models = model::describe(transaction, project, &catalog, &tables).await?;
+    Ok(readings
+        .iter()
+        .map(|reading| of_table(&tables[reading.table], reading))
+        .chain(models.iter().map(of_model))
+        .collect())
+}
+
+fn of_table(table: &StagedTable, Reading { survey, .. }: &Reading) -> Finding {
+    let what = match &table.layout.key {
+        Some(key) => format!("keyed by {}", key.iter().map(Ident::as_str).join(", ")),
+        None => "no key, so rows are counted".to_owned(),
+    };
+    let ranges = match survey.ranges.len() {
+        1 => String::new(),
+        ranges => format!(", in {ranges} ranges"),
+    };
+    let how = match survey.reads_everything {
+        Some(reason) if !survey.indexable => format!("reads all rows in every batch, because {reason}"),
+        _ if table.is_new() => format!("first load{ranges}; then reads only changed rows"),
+        Some(reason) => format!("reads all rows{ranges}, because {reason}"),
+        None if !table.is_indexed => format!("reads all rows{ranges}, because its index must be rebuilt"),
+        None => format!("reads only changed rows{ranges}"),
+    };
+    Finding { name: table.name.plain(), what, how }
+}
+
+fn of_model(model: &Model) -> Finding {
+    let how = match model.obstacle() {
+        None => "incremental".to_owned(),
+        Some((obstacle, true)) => format!("evaluated in whole in every batch, because of {obstacle}"),
+        Some(_) if model.tables_read().next().is_none() => "evaluated only when it is edited".to_owned(),
+        Some((obstacle, false)) => format!("evaluated in whole when one of its tables changes, because of {obstacle}"),
+    };
+    let first = if model.is_new() { "first load; then " } else { "" };
+    Finding { name: model.table.plain(), what: model.kind_name().to_owned(), how: format!("{first}{how}") }
+}

@@ -1,0 +1,262 @@
+//! Stage, prepare and publish. Each table and model starts as soon as all that it needs is ready.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::{
+    FutureExt, StreamExt,
+    future::{BoxFuture, Shared, try_join_all},
+    stream::FuturesUnordered,
+};
+use itertools::Itertools;
+use longshore_common::{Error, Method, Phase, Result, Status, Summary, TableName, TableSummary, Timings};
+use longshore_proto::progress::Step;
+use longshore_sources::Source;
+use longshore_warehouse::{
+    Batch, Publication, Read, Warehouse, add_placeholders, keep_before_images,
+    model::{self, Inputs, Model, Prepared},
+    staging::{self, DeleteGuard, Settled, StagedTable, Tally},
+};
+use tokio::sync::oneshot;
+
+use crate::{
+    desk::Desk,
+    progress::{Meter, Reporter},
+    reading,
+    survey::Reading,
+    tasks,
+};
+
+pub struct Pipeline<'a> {
+    pub warehouse: &'a Warehouse,
+    pub batch: &'a Batch,
+    pub desk: &'a Desk,
+    pub reporter: &'a Reporter,
+    pub tables: &'a [StagedTable],
+    pub readings: &'a [Reading],
+    pub models: &'a [Model],
+    pub started: Instant,
+}
+
+type Pending<'a, T> = Shared<BoxFuture<'a, Result<T>>>;
+
+#[derive(Clone)]
+struct Staged<'a> {
+    settled: Settled<'a>,
+    method: Method,
+    timings: Timings,
+}
+
+impl<'a> Pipeline<'a> {
+    /// The snapshots are let go when the last range has been read.
+    pub async fn run(&'a self, snapshots: Vec<Box<dyn Source>>) -> Result<Summary> {
+        let planned = Instant::now();
+        let tasks = tasks::plan(self.batch, self.warehouse.endpoint(), self.tables, self.readings)?;
+        let read_meter = self.reporter.meter(Step::Read, tasks.iter().map(|task| task.readings.len()).sum());
+        let stage_meter = self.reporter.meter(Step::Stage, self.readings.len());
+        let prepare_meter = self.reporter.meter(Step::Prepare, self.models.len());
+        let publish_meter = self.reporter.meter(Step::Publish, self.models.len());
+
+        let mut staged: BTreeMap<&TableName, Pending<Staged>> = BTreeMap::new();
+        for table in self.tables {
+            let unread =
+                Staged { settled: Settled::unchanged(table), method: Method::Skipped, timings: Timings::default() };
+            staged.insert(&table.name, async { Ok(unread) }.boxed().shared());
+        }
+        let (senders, tallies): (Vec<_>, Vec<_>) = self.readings.iter().map(|_| oneshot::channel()).unzip();
+        for (reading, tally) in self.readings.iter().zip(tallies) {
+            staged.insert(&self.tables[reading.table].name, self.stage(reading, tally, &stage_meter).boxed().shared());
+        }
+        let mut prepared: Vec<Pending<Arc<Prepared>>> = Vec::new();
+        for model in self.models {
+            let tables = model.tables_read().filter_map(|name| staged.get(name).cloned()).collect();
+            let dimensions = model.dimensions().map(|number| prepared[number].clone()).collect();
+            prepared.push(self.prepare(model, tables, dimensions, &prepare_meter).boxed().shared());
+        }
+
+        let mut publication = Publication::begin(self.warehouse, self.batch).await?;
+        let ((), (tables, staged_at), (), (_, prepared_at), mut models) = tokio::try_join!(
+            self.read(tasks, senders, &read_meter).map(|read| (drop(snapshots), read).1),
+            timed(try_join_all(staged.values().cloned())),
+            self.index_new_tables(staged.values().cloned().collect()),
+            timed(try_join_all(prepared.iter().cloned())),
+            self.publish_early(&mut publication, &prepared, &publish_meter),
+        )?;
+        let waiting = models.iter().positions(must_wait).collect_vec();
+        add_placeholders(self.warehouse, self.batch, &mut models).await?;
+        for number in waiting {
+            self.publish(&mut publication, &mut models[number], &publish_meter).await?;
+        }
+
+        let marks = [self.started, planned, staged_at, prepared_at.max(staged_at)];
+        let settled: BTreeMap<_, _> = tables.iter().map(|it| (it.settled.table.id, it.settled)).collect();
+        let read = self.readings.iter().map(|Reading { table, survey, .. }| Read {
+            settled: settled[&self.tables[*table].id],
+            bookmark: &survey.bookmark,
+            is_indexed: survey.indexable,
+        });
+        publication.commit(&read.collect_vec(), &self.summary(&tables, &models, marks)).await?;
+        Ok(self.summary(&tables, &models, marks))
+    }
+
+    /// Sends each table's total to its sender once all of its ranges are in.
+    async fn read(
+        &self,
+        tasks: Vec<tasks::Task>,
+        senders: Vec<oneshot::Sender<Tally>>,
+        meter: &Meter<'_>,
+    ) -> Result<()> {
+        let (leases, owners): (Vec<_>, Vec<_>) = tasks.into_iter().map(|task| (task.lease, task.readings)).unzip();
+        let counts = owners.iter().flatten().counts();
+        let mut unfinished = BTreeMap::new();
+        for (reading, sender) in senders.into_iter().enumerate() {
+            match counts.get(&reading) {
+                Some(&ranges) => drop(unfinished.insert(reading, (ranges, Tally::default(), sender))),
+                None => drop(sender.send(Tally::default())),
+            }
+        }
+        let name = |reading: usize| &self.tables[self.readings[reading].table].name;
+        let label = |task: usize| name(owners[task][0]).plain();
+        reading::read(self.warehouse, self.desk, self.reporter, leases, label, |task, manifest| {
+            for (&reading, tally) in owners[task].iter().zip(manifest) {
+                meter.advance(name(reading));
+                match unfinished.remove(&reading) {
+                    Some((1, total, sender)) => drop(sender.send(total + tally)),
+                    Some((ranges, total, sender)) => {
+                        drop(unfinished.insert(reading, (ranges - 1, total + tally, sender)))
+                    }
+                    None => {}
+                }
+            }
+        })
+        .await
+    }
+
+    async fn stage(
+        &'a self,
+        reading: &Reading,
+        tally: oneshot::Receiver<Tally>,
+        meter: &Meter<'_>,
+    ) -> Result<Staged<'a>> {
+        let table = &self.tables[reading.table];
+        let tally =
+            tally.await.map_err(|_| Error::failed(format!("a worker's report left out {}", table.name.plain())))?;
+        let started = Instant::now();
+        let guard = DeleteGuard { max_deleted: reading.max_deleted };
+        let settled = staging::settle(self.warehouse, self.batch, table, tally, guard).await?;
+        if !table.is_new() {
+            staging::build_indexes(self.warehouse, &settled, self.models).await?;
+        }
+        meter.advance(&table.name);
+        let mut timings = Timings::default();
+        timings.add(Phase::Read, Duration::from_secs_f64(tally.seconds));
+        timings.add(Phase::Stage, started.elapsed());
+        let method = match (table.is_new(), tally.read_all) {
+            (true, _) => Method::FirstLoad,
+            (false, true) => Method::AllRows,
+            (false, false) => Method::ChangedRows,
+        };
+        Ok(Staged { settled, method, timings })
+    }
+
+    /// Models scan a new table whole, so they need not wait for its indexes.
+    async fn index_new_tables(&self, staged: Vec<Pending<'_, Staged<'a>>>) -> Result<()> {
+        let builds = staged.into_iter().map(|staged| async move {
+            let settled = staged.await?.settled;
+            if settled.table.is_new() {
+                staging::build_indexes(self.warehouse, &settled, self.models).await
+            } else {
+                Ok(())
+            }
+        });
+        try_join_all(builds.collect_vec()).await.map(drop)
+    }
+
+    async fn prepare(
+        &self,
+        model: &'a Model,
+        tables: Vec<Pending<'_, Staged<'a>>>,
+        dimensions: Vec<Pending<'_, Arc<Prepared<'a>>>>,
+        meter: &Meter<'_>,
+    ) -> Result<Arc<Prepared<'a>>> {
+        let tables = try_join_all(tables).await?.into_iter().map(|staged| staged.settled).collect();
+        let dimensions = try_join_all(dimensions).await?;
+        let inputs = Inputs { tables, dimensions: dimensions.iter().map(|dimension| &**dimension).collect() };
+        let prepared = model::prepare(self.warehouse, self.batch, model, &inputs).await?;
+        meter.advance(&model.table);
+        Ok(Arc::new(prepared))
+    }
+
+    /// Applies each model that need not wait as soon as it is prepared. Returns all models, in order.
+    async fn publish_early(
+        &self,
+        publication: &mut Publication<'_>,
+        prepared: &[Pending<'_, Arc<Prepared<'a>>>],
+        meter: &Meter<'_>,
+    ) -> Result<Vec<Prepared<'a>>> {
+        let numbered =
+            prepared.iter().cloned().enumerate().map(|(number, prepared)| async move { (number, prepared.await) });
+        let (mut arrivals, mut models) = (numbered.collect::<FuturesUnordered<_>>(), BTreeMap::new());
+        while let Some((number, prepared)) = arrivals.next().await {
+            let mut prepared = Prepared::clone(&*prepared?);
+            if !must_wait(&prepared) {
+                self.publish(publication, &mut prepared, meter).await?;
+            }
+            models.insert(number, prepared);
+        }
+        Ok(models.into_values().collect())
+    }
+
+    async fn publish(
+        &self,
+        publication: &mut Publication<'_>,
+        prepared: &mut Prepared<'_>,
+        meter: &Meter<'_>,
+    ) -> Result<()> {
+        let started = Instant::now();
+        tokio::try_join!(publication.apply(prepared), keep_before_images(self.warehouse, self.batch, prepared))?;
+        prepared.timings.add(Phase::Publish, started.elapsed());
+        meter.advance(&prepared.model.table);
+        Ok(())
+    }
+
+    /// Phases overlap, so each is timed from the end of the one before. `marks` has the start and three such ends.
+    fn summary(&self, tables: &[Staged], models: &[Prepared], marks: [Instant; 4]) -> Summary {
+        let mut seconds = Timings::default();
+        let spans = marks.into_iter().chain([Instant::now()]).tuple_windows();
+        for (phase, (start, end)) in [Phase::Plan, Phase::Stage, Phase::Prepare, Phase::Publish].into_iter().zip(spans)
+        {
+            seconds.add(phase, end - start);
+        }
+        seconds.add(Phase::Total, self.started.elapsed());
+        let tables = tables.iter().map(|it| (&it.settled.table.name, it.settled.counts, it.method, &it.timings));
+        let models = models.iter().map(|it| (&it.model.table, it.counts, it.method, &it.timings));
+        let line = |(name, counts, method, seconds): (&TableName, _, _, &Timings)| TableSummary {
+            name: name.plain(),
+            counts,
+            method,
+            seconds: seconds.clone(),
+        };
+        let tables = tables.chain(models).map(line).collect();
+        Summary {
+            batch: self.batch.number,
+            status: Status::Published,
+            time: self.batch.time,
+            seconds,
+            tables,
+            error: None,
+        }
+    }
+}
+
+/// A dimension may yet get placeholders, and a fact their keys.
+fn must_wait(prepared: &Prepared) -> bool {
+    prepared.model.is_dimension() || prepared.lacks_members || prepared.model.is_new()
+}
+
+async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<(T, Instant)> {
+    Ok((work.await?, Instant::now()))
+}
