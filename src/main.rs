@@ -1,1 +1,58 @@
-fn main() {}
+//! The `longshore` binary: arguments and terminal output.
+
+mod arguments;
+mod cluster;
+mod demo;
+mod output;
+mod run;
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+use longshore_common::{Error, ErrorKind, Result, project::Project};
+use tracing_subscriber::EnvFilter;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let is_service = matches!(arguments.command, Command::Coordinator(_) | Command::Worker(_));
+    let filter =
+        EnvFilter::try_from_env("LONGSHORE_LOG").unwrap_or_else(|_| if is_service { "info" } else { "warn" }.into());
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
+    logs.with_ansi(std::io::stderr().is_terminal()).init();
+
+    match execute(arguments).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::error::show(&error);
+            ExitCode::from(if error.kind == ErrorKind::Project { 2 } else { 1 })
+        }
+    }
+}
+
+async fn execute(Arguments { config, command }: Arguments) -> Result<()> {
+    match command {
+        Command::Run(options) => run::run(config, &options).await,
+        Command::Check => output::findings(&longshore_coordinator::check(&Project::load(&config)?).await?),
+        Command::Status(options) => {
+            let batches =
+                longshore_coordinator::history(&Project::load(&config)?.warehouse, options.batch, options.limit)
+                    .await?;
+            match (options.batch, batches.first()) {
+                (Some(number), None) => Err(Error::project(format!("there is no batch {number}"))
+                    .remedy("`longshore status` lists the recent ones.")),
+                (Some(_), Some(batch)) if options.json => output::json(batch),
+                (Some(_), Some(batch)) => output::summary(batch),
+                (None, _) if options.json => output::json(&batches),
+                (None, _) => output::history(&batches),
+            }
+        }
+        Command::Demo(options) => demo::demo(&options).await,
+        Command::Coordinator(options) => cluster::coordinate(config, &options).await,
+        Command::Worker(options) => cluster::work(&options).await,
+    }
+}

@@ -1,0 +1,17 @@
+//! Shows an error with its line and its remedy.
+
+use longshore_common::Error;
+use miette::{LabeledSpan, MietteDiagnostic, MietteHandlerOpts, NamedSource, Report};
+
+pub fn show(error: &Error) {
+    // Unwrapped, a message stays whole for whoever searches a log.
+    let _ = miette::set_hook(Box::new(|_| Box::new(MietteHandlerOpts::new().wrap_lines(false).build())));
+    let mut diagnostic = MietteDiagnostic::new(&error.message);
+    diagnostic.help.clone_from(&error.remedy);
+    let report = match error.place.as_ref().filter(|place| !place.text.is_empty()) {
+        Some(place) => Report::new(diagnostic.with_label(LabeledSpan::underline(place.span.clone())))
+            .with_source_code(NamedSource::new(&place.file, place.text.to_string())),
+        None => Report::new(diagnostic),
+    };
+    eprintln!("{report:?}");
+}

@@ -1,0 +1,118 @@
+//! What the commands print. Results go to stdout; progress and errors go to stderr.
+
+pub mod error;
+pub mod progress;
+
+use std::io::{ErrorKind, Write};
+
+use comfy_table::{CellAlignment, Table, presets};
+use indicatif::HumanCount;
+use longshore_common::{Counts, Method, Phase, Result, Status, Summary, Timings};
+use longshore_coordinator::Finding;
+
+/// A longer summary leaves out the tables in which nothing changed.
+const MOST_TABLES_LISTED_WHOLE: usize = 40;
+
+pub fn print(text: &str) -> Result<()> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+pub fn json(value: &impl serde::Serialize) -> Result<()> {
+    print(&serde_json::to_string(value)?)
+}
+
+pub fn summary(summary: &Summary) -> Result<()> {
+    let is_short = summary.tables.len() <= MOST_TABLES_LISTED_WHOLE;
+    let (listed, unchanged): (Vec<_>, Vec<_>) =
+        summary.tables.iter().partition(|table| is_short || table.counts.total() > 0);
+    if !listed.is_empty() {
+        let rows = listed.iter().map(|table| {
+            let [inserted, updated, deleted] = counts(table.counts);
+            vec![table.name.clone(), inserted, updated, deleted, method(table.method).into(), phases(&table.seconds)]
+        });
+        print(&columns(&["Table", "Inserted", "Updated", "Deleted", "How", "Seconds"], 1..4, rows))?;
+    }
+    if !unchanged.is_empty() {
+        print(&format!("{} more tables did not change.", HumanCount(unchanged.len() as u64)))?;
+    }
+    let (number, time, took) = (summary.batch, format!("{:.0}", summary.time), total(summary));
+    print(&match summary.status {
+        Status::Published => {
+            format!("\nPublished batch {number}, as of {time}, in {took} s ({}).", phases(&summary.seconds))
+        }
+        Status::Running => format!("Batch {number}, as of {time}, has been running for {took} s."),
+        Status::Failed => {
+            format!("Batch {number}, as of {time}, failed: {}", summary.error.as_deref().unwrap_or_default())
+        }
+    })
+}
+
+pub fn history(batches: &[Summary]) -> Result<()> {
+    if batches.is_empty() {
+        return print("No batch has run yet. Start one with `longshore run`.");
+    }
+    let rows = batches.iter().map(|batch| {
+        let sum = |count: fn(Counts) -> u64| batch.tables.iter().map(|table| count(table.counts)).sum();
+        let all =
+            Counts { inserted: sum(|it| it.inserted), updated: sum(|it| it.updated), deleted: sum(|it| it.deleted) };
+        let [inserted, updated, deleted] = counts(all);
+        let status = match batch.status {
+            Status::Published => "published".to_owned(),
+            Status::Running => "running".to_owned(),
+            Status::Failed => {
+                format!("failed: {}", batch.error.as_deref().and_then(|it| it.lines().next()).unwrap_or_default())
+            }
+        };
+        vec![batch.batch.to_string(), format!("{:.0}", batch.time), inserted, updated, deleted, total(batch), status]
+    });
+    print(&columns(&["Batch", "As of", "Inserted", "Updated", "Deleted", "Seconds", "Status"], 2..6, rows))
+}
+
+pub fn findings(findings: &[Finding]) -> Result<()> {
+    let rows = findings.iter().map(|Finding { name, what, how }| vec![name.clone(), what.clone(), how.clone()]);
+    print(&columns(&["Table", "What", "How it loads"], 0..0, rows))?;
+    print("\nThe project is ready to run.")
+}
+
+/// Control characters in a cell are shown escaped, so that a table's name cannot steer the terminal.
+pub fn columns(header: &[&str], numbers: std::ops::Range<usize>, rows: impl Iterator<Item = Vec<String>>) -> String {
+    let tame =
+        |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.to_string() };
+    let rows = rows.map(|row| row.iter().map(|cell| cell.chars().map(tame).collect()).collect::<Vec<String>>());
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    for (number, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if numbers.contains(&number) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+fn counts(Counts { inserted, updated, deleted }: Counts) -> [String; 3] {
+    [inserted, updated, deleted].map(|count| if count == 0 { "-".to_owned() } else { HumanCount(count).to_string() })
+}
+
+fn method(method: Method) -> &'static str {
+    match method {
+        Method::FirstLoad => "first load",
+        Method::ChangedRows => "changed rows",
+        Method::AllRows => "all rows",
+        Method::AffectedKeys => "affected keys",
+        Method::WholeQuery => "whole query",
+        Method::Skipped => "skipped",
+    }
+}
+
+fn total(summary: &Summary) -> String {
+    summary.seconds.0.get(&Phase::Total).map(|seconds| format!("{seconds:.2}")).unwrap_or_default()
+}
+
+fn phases(timings: &Timings) -> String {
+    let phases = timings.0.iter().filter(|(phase, _)| **phase != Phase::Total);
+    phases.map(|(phase, seconds)| format!("{phase:?} {seconds:.2}").to_lowercase()).collect::<Vec<_>>().join(", ")
+}
