@@ -4,6 +4,7 @@
 mod batch;
 mod check;
 mod desk;
+mod modelling;
 mod pipeline;
 mod progress;
 mod reading;

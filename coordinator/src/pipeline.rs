@@ -2,28 +2,27 @@
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
 use futures::{
-    FutureExt, StreamExt,
+    FutureExt, TryFutureExt,
     future::{BoxFuture, Shared, try_join_all},
-    stream::FuturesUnordered,
 };
 use itertools::Itertools;
 use longshore_common::{Error, Method, Phase, Result, Status, Summary, TableName, TableSummary, Timings};
 use longshore_proto::progress::Step;
 use longshore_sources::Source;
 use longshore_warehouse::{
-    Batch, Publication, Read, Warehouse, add_placeholders, keep_before_images,
-    model::{self, Inputs, Model, Prepared},
+    Batch, Read, Warehouse,
+    model::{Model, Prepared},
     staging::{self, DeleteGuard, Settled, StagedTable, Tally},
 };
 use tokio::sync::oneshot;
 
 use crate::{
     desk::Desk,
+    modelling::{Draft, Modelling},
     progress::{Meter, Reporter},
     reading,
     survey::Reading,
@@ -41,7 +40,7 @@ pub struct Pipeline<'a> {
     pub started: Instant,
 }
 
-type Pending<'a, T> = Shared<BoxFuture<'a, Result<T>>>;
+pub type Pending<'a, T> = Shared<BoxFuture<'a, Result<T>>>;
 
 #[derive(Clone)]
 struct Staged<'a> {
@@ -57,8 +56,6 @@ impl<'a> Pipeline<'a> {
         let tasks = tasks::plan(self.batch, self.warehouse.endpoint(), self.tables, self.readings)?;
         let read_meter = self.reporter.meter(Step::Read, tasks.iter().map(|task| task.readings.len()).sum());
         let stage_meter = self.reporter.meter(Step::Stage, self.readings.len());
-        let prepare_meter = self.reporter.meter(Step::Prepare, self.models.len());
-        let publish_meter = self.reporter.meter(Step::Publish, self.models.len());
 
         let mut staged: BTreeMap<&TableName, Pending<Staged>> = BTreeMap::new();
         for table in self.tables {
@@ -70,26 +67,17 @@ impl<'a> Pipeline<'a> {
         for (reading, tally) in self.readings.iter().zip(tallies) {
             staged.insert(&self.tables[reading.table].name, self.stage(reading, tally, &stage_meter).boxed().shared());
         }
-        let mut prepared: Vec<Pending<Arc<Prepared>>> = Vec::new();
-        for model in self.models {
-            let tables = model.tables_read().filter_map(|name| staged.get(name).cloned()).collect();
-            let dimensions = model.dimensions().map(|number| prepared[number].clone()).collect();
-            prepared.push(self.prepare(model, tables, dimensions, &prepare_meter).boxed().shared());
-        }
-
-        let mut publication = Publication::begin(self.warehouse, self.batch).await?;
-        let ((), (tables, staged_at), (), (_, prepared_at), mut models) = tokio::try_join!(
+        let settled =
+            staged.iter().map(|(&name, staged)| (name, staged.clone().map_ok(|it| it.settled).boxed().shared()));
+        let modelling = Modelling::new(self.warehouse, self.batch, self.models, self.reporter);
+        let ((), (tables, staged_at), (), mut draft) = tokio::try_join!(
             self.read(tasks, senders, &read_meter).map(|read| (drop(snapshots), read).1),
             timed(try_join_all(staged.values().cloned())),
             self.index_new_tables(staged.values().cloned().collect()),
-            timed(try_join_all(prepared.iter().cloned())),
-            self.publish_early(&mut publication, &prepared, &publish_meter),
+            modelling.prepare_all(settled.collect()),
         )?;
-        let waiting = models.iter().positions(must_wait).collect_vec();
-        add_placeholders(self.warehouse, self.batch, &mut models).await?;
-        for number in waiting {
-            self.publish(&mut publication, &mut models[number], &publish_meter).await?;
-        }
+        modelling.complete(&mut draft).await?;
+        let Draft { publication, models, prepared_at } = draft;
 
         let marks = [self.started, planned, staged_at, prepared_at.max(staged_at)];
         let settled: BTreeMap<_, _> = tables.iter().map(|it| (it.settled.table.id, it.settled)).collect();
@@ -175,54 +163,6 @@ impl<'a> Pipeline<'a> {
         try_join_all(builds.collect_vec()).await.map(drop)
     }
 
-    async fn prepare(
-        &self,
-        model: &'a Model,
-        tables: Vec<Pending<'_, Staged<'a>>>,
-        dimensions: Vec<Pending<'_, Arc<Prepared<'a>>>>,
-        meter: &Meter<'_>,
-    ) -> Result<Arc<Prepared<'a>>> {
-        let tables = try_join_all(tables).await?.into_iter().map(|staged| staged.settled).collect();
-        let dimensions = try_join_all(dimensions).await?;
-        let inputs = Inputs { tables, dimensions: dimensions.iter().map(|dimension| &**dimension).collect() };
-        let prepared = model::prepare(self.warehouse, self.batch, model, &inputs).await?;
-        meter.advance(&model.table);
-        Ok(Arc::new(prepared))
-    }
-
-    /// Applies each model that need not wait as soon as it is prepared. Returns all models, in order.
-    async fn publish_early(
-        &self,
-        publication: &mut Publication<'_>,
-        prepared: &[Pending<'_, Arc<Prepared<'a>>>],
-        meter: &Meter<'_>,
-    ) -> Result<Vec<Prepared<'a>>> {
-        let numbered =
-            prepared.iter().cloned().enumerate().map(|(number, prepared)| async move { (number, prepared.await) });
-        let (mut arrivals, mut models) = (numbered.collect::<FuturesUnordered<_>>(), BTreeMap::new());
-        while let Some((number, prepared)) = arrivals.next().await {
-            let mut prepared = Prepared::clone(&*prepared?);
-            if !must_wait(&prepared) {
-                self.publish(publication, &mut prepared, meter).await?;
-            }
-            models.insert(number, prepared);
-        }
-        Ok(models.into_values().collect())
-    }
-
-    async fn publish(
-        &self,
-        publication: &mut Publication<'_>,
-        prepared: &mut Prepared<'_>,
-        meter: &Meter<'_>,
-    ) -> Result<()> {
-        let started = Instant::now();
-        tokio::try_join!(publication.apply(prepared), keep_before_images(self.warehouse, self.batch, prepared))?;
-        prepared.timings.add(Phase::Publish, started.elapsed());
-        meter.advance(&prepared.model.table);
-        Ok(())
-    }
-
     /// Phases overlap, so each is timed from the end of the one before. `marks` has the start and three such ends.
     fn summary(&self, tables: &[Staged], models: &[Prepared], marks: [Instant; 4]) -> Summary {
         let mut seconds = Timings::default();
@@ -252,11 +192,6 @@ impl<'a> Pipeline<'a> {
     }
 }
 
-/// A dimension may yet get placeholders, and a fact their keys.
-fn must_wait(prepared: &Prepared) -> bool {
-    prepared.model.is_dimension() || prepared.lacks_members || prepared.model.is_new()
-}
-
-async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<(T, Instant)> {
+pub async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<(T, Instant)> {
     Ok((work.await?, Instant::now()))
 }

@@ -1,0 +1,110 @@
+//! Prepares the models in parallel, and writes each into the publishing transaction as early as it can be.
+
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
+
+use futures::{FutureExt, StreamExt, future::try_join_all, stream::FuturesUnordered};
+use itertools::Itertools;
+use longshore_common::{Phase, Result, TableName};
+use longshore_proto::progress::Step;
+use longshore_warehouse::{
+    Batch, Publication, Warehouse, add_placeholders, keep_before_images,
+    model::{self, Inputs, Model, Prepared},
+    staging::Settled,
+};
+
+use crate::{
+    pipeline::{Pending, timed},
+    progress::{Meter, Reporter},
+};
+
+pub struct Modelling<'a> {
+    warehouse: &'a Warehouse,
+    batch: &'a Batch,
+    models: &'a [Model],
+    prepare_meter: Meter<'a>,
+    publish_meter: Meter<'a>,
+}
+
+/// The open publishing transaction, and every model in order.
+pub struct Draft<'a> {
+    pub publication: Publication<'a>,
+    pub models: Vec<Prepared<'a>>,
+    pub prepared_at: Instant,
+}
+
+impl<'a> Modelling<'a> {
+    pub fn new(warehouse: &'a Warehouse, batch: &'a Batch, models: &'a [Model], reporter: &'a Reporter) -> Self {
+        let (prepare_meter, publish_meter) =
+            (reporter.meter(Step::Prepare, models.len()), reporter.meter(Step::Publish, models.len()));
+        Self { warehouse, batch, models, prepare_meter, publish_meter }
+    }
+
+    pub async fn prepare_all(&self, staged: BTreeMap<&TableName, Pending<'_, Settled<'a>>>) -> Result<Draft<'a>> {
+        let mut prepared: Vec<Pending<Arc<Prepared>>> = Vec::new();
+        for model in self.models {
+            let tables = model.tables_read().filter_map(|name| staged.get(name).cloned()).collect();
+            let dimensions = model.dimensions().map(|number| prepared[number].clone()).collect();
+            prepared.push(self.prepare(model, tables, dimensions).boxed().shared());
+        }
+        let mut publication = Publication::begin(self.warehouse, self.batch).await?;
+        let (models, (_, prepared_at)) = tokio::try_join!(
+            self.publish_early(&mut publication, &prepared),
+            timed(try_join_all(prepared.iter().cloned()))
+        )?;
+        Ok(Draft { publication, models, prepared_at })
+    }
+
+    /// Writes the models that had to wait for all the others.
+    pub async fn complete(&self, Draft { publication, models, .. }: &mut Draft<'a>) -> Result<()> {
+        let waiting = models.iter().positions(must_wait).collect_vec();
+        add_placeholders(self.warehouse, self.batch, models).await?;
+        for number in waiting {
+            self.publish(publication, &mut models[number]).await?;
+        }
+        Ok(())
+    }
+
+    async fn prepare(
+        &self,
+        model: &'a Model,
+        tables: Vec<Pending<'_, Settled<'a>>>,
+        dimensions: Vec<Pending<'_, Arc<Prepared<'a>>>>,
+    ) -> Result<Arc<Prepared<'a>>> {
+        let (tables, dimensions) = (try_join_all(tables).await?, try_join_all(dimensions).await?);
+        let inputs = Inputs { tables, dimensions: dimensions.iter().map(|dimension| &**dimension).collect() };
+        let prepared = model::prepare(self.warehouse, self.batch, model, &inputs).await?;
+        self.prepare_meter.advance(&model.table);
+        Ok(Arc::new(prepared))
+    }
+
+    async fn publish_early(
+        &self,
+        publication: &mut Publication<'_>,
+        prepared: &[Pending<'_, Arc<Prepared<'a>>>],
+    ) -> Result<Vec<Prepared<'a>>> {
+        let numbered =
+            prepared.iter().cloned().enumerate().map(|(number, prepared)| async move { (number, prepared.await) });
+        let (mut arrivals, mut models) = (numbered.collect::<FuturesUnordered<_>>(), BTreeMap::new());
+        while let Some((number, prepared)) = arrivals.next().await {
+            let mut prepared = Prepared::clone(&*prepared?);
+            if !must_wait(&prepared) {
+                self.publish(publication, &mut prepared).await?;
+            }
+            models.insert(number, prepared);
+        }
+        Ok(models.into_values().collect())
+    }
+
+    async fn publish(&self, publication: &mut Publication<'_>, prepared: &mut Prepared<'_>) -> Result<()> {
+        let started = Instant::now();
+        tokio::try_join!(publication.apply(prepared), keep_before_images(self.warehouse, self.batch, prepared))?;
+        prepared.timings.add(Phase::Publish, started.elapsed());
+        self.publish_meter.advance(&prepared.model.table);
+        Ok(())
+    }
+}
+
+/// A dimension may yet get placeholders, and a fact their keys.
+fn must_wait(prepared: &Prepared) -> bool {
+    prepared.model.is_dimension() || prepared.lacks_members || prepared.model.is_new()
+}
