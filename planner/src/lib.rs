@@ -1,7 +1,28 @@
 //! Works out from a model's SQL which of its keys a change to a table can affect. It does no I/O.
+//!
+//! The SQL is reduced to a shape that keeps only joins and conditions which more rows can never turn from
+//! true to false. Each occurrence of a table then gets a probe, which joins its changed rows to the key's columns.
+//!
+//! A query is evaluated in whole if it has over 10,000 tokens or, with its CTEs written out at each use, is nested
+//! over 32 deep or has over 256 sources of rows.
+
+mod indexes;
+mod mentions;
+mod parsed;
+mod probe;
+mod route;
+mod shape;
+mod tokens;
+mod translate;
+mod volatility;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+
+pub use mentions::{Mention, mentions};
+pub use tokens::{functions, single_statement};
+
+use crate::parsed::Parsed;
+use crate::route::{Reading, Route};
 
 /// Names are as PostgreSQL resolves them: unquoted, folded to lower case unless quoted, and cut to 63 bytes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -10,25 +31,12 @@ pub struct Table {
     pub name: String,
 }
 
-/// A `schema.table` in the text.
-#[derive(Clone, Debug)]
-pub struct Mention {
-    pub table: Table,
-    /// The bytes of the schema's name alone, quotes included.
-    pub schema_span: Range<usize>,
-    /// False where it may be something else, such as `alias.column` in SQL that could only be tokenized.
-    pub certain: bool,
+impl Table {
+    /// The table of `schema.table` or `database.schema.table`.
+    fn named(parts: &[String]) -> Option<Self> {
+        parts.last_chunk().map(|[schema, name]| Self { schema: schema.clone(), name: name.clone() })
+    }
 }
-
-/// Every `schema.table` that the SQL names, also as the start of `schema.table.column`.
-pub fn mentions(_sql: &str) -> Vec<Mention> { todo!() }
-
-/// The text without its closing semicolons and comments, ready to stand between parentheses.
-/// Text that holds a second statement, or whose parentheses do not balance, gives the offset and the reason.
-pub fn single_statement(_sql: &str) -> Result<&str, (usize, String)> { todo!() }
-
-/// The names of the functions that the SQL calls, for the caller to look up in [`Catalog::functions`].
-pub fn functions(_sql: &str) -> BTreeSet<String> { todo!() }
 
 /// What the warehouse knows of all the functions of one name.
 #[derive(Clone, Copy, Debug)]
@@ -77,12 +85,45 @@ pub struct Incremental {
 #[derive(Clone, Debug)]
 pub struct Probe {
     pub table: Table,
+    template: String,
 }
 
 impl Probe {
     /// A query for the key's columns, in order, perhaps with repeats. `changed_rows` is a parenthesised query
     /// with the columns of the table.
-    pub fn sql(&self, _changed_rows: &str) -> String { todo!() }
+    pub fn sql(&self, changed_rows: &str) -> String {
+        self.template.replace(probe::CHANGED_ROWS, changed_rows)
+    }
 }
 
-pub fn plan(_sql: &str, _key: &[String], _catalog: &Catalog) -> Plan { todo!() }
+/// Plans a query that PostgreSQL has accepted, whose output has the columns `key`.
+pub fn plan(sql: &str, key: &[String], catalog: &Catalog) -> Plan {
+    let parsed = match Parsed::new(sql) {
+        Ok(parsed) => parsed,
+        Err(obstacle) => return Plan::Whole { obstacle, volatile: true },
+    };
+    if let Some(obstacle) = volatility::cause(&parsed, catalog) {
+        return Plan::Whole { obstacle, volatile: true };
+    }
+    let model = match translate::model(&parsed, catalog) {
+        Ok(model) => model,
+        Err(obstacle) => return Plan::Whole { obstacle, volatile: volatility::may_call_by_dot(&parsed, catalog) },
+    };
+    let key = match model.key(key) {
+        Ok(key) => key,
+        Err(obstacle) => return Plan::Whole { obstacle, volatile: false },
+    };
+
+    let mut indexes = indexes::Indexes::default();
+    indexes.add_for_keys(&model.block, &key);
+    let mut probes: Vec<Probe> = Vec::new();
+    for route in Route::all(&model.block) {
+        let search = probe::Search::new(&model.block, key.clone(), Reading::Changed(&route));
+        indexes.add_for_probe(&search);
+        let template = search.sql(0);
+        if probes.iter().all(|probe| probe.template != template) {
+            probes.push(Probe { table: route.table.clone(), template });
+        }
+    }
+    Plan::Incremental(Incremental { probes, indexes: indexes.finish(), flat: model.flat })
+}

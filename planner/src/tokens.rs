@@ -1,0 +1,155 @@
+//! The SQL as tokens, each with its place in the text.
+
+use std::collections::BTreeSet;
+use std::iter;
+use std::ops::Range;
+
+use itertools::Itertools;
+use sqlparser::ast::Ident;
+use sqlparser::dialect::PostgreSqlDialect;
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Location, Span, Token, Tokenizer};
+
+const MAX_NAME_BYTES: usize = 63;
+
+/// A token other than white space or a comment.
+pub struct Lexeme {
+    pub token: Token,
+    pub span: Span,
+    pub bytes: Range<usize>,
+}
+
+impl Lexeme {
+    pub fn name(&self) -> Option<String> {
+        match &self.token {
+            Token::Word(word) => Some(fold(&word.value, word.quote_style)),
+            _ => None,
+        }
+    }
+
+    pub fn is(&self, keyword: Keyword) -> bool {
+        matches!(&self.token, Token::Word(word) if word.keyword == keyword)
+    }
+
+    /// The value of a string constant, however it is quoted.
+    pub fn string(&self) -> Option<&str> {
+        match &self.token {
+            Token::SingleQuotedString(value)
+            | Token::EscapedStringLiteral(value)
+            | Token::UnicodeStringLiteral(value)
+            | Token::NationalStringLiteral(value) => Some(value),
+            Token::DollarQuotedString(quoted) => Some(&quoted.value),
+            _ => None,
+        }
+    }
+}
+
+pub struct Tokens {
+    /// All of them, or those before the error.
+    pub lexemes: Vec<Lexeme>,
+    pub error: Option<(usize, String)>,
+}
+
+impl Tokens {
+    pub fn new(sql: &str) -> Self {
+        let mut tokens = Vec::new();
+        let outcome = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize_with_location_into_buf(&mut tokens);
+
+        // The tokenizer counts lines and characters, and its locations only advance.
+        let (mut at, mut chars) = (Location::new(1, 1), sql.chars());
+        let mut offset = |location: Location| {
+            while at < location
+                && let Some(char) = chars.next()
+            {
+                at = if char == '\n' { Location::new(at.line + 1, 1) } else { Location::new(at.line, at.column + 1) };
+            }
+            sql.len() - chars.as_str().len()
+        };
+        let lexemes = tokens
+            .into_iter()
+            .filter(|token| !matches!(token.token, Token::Whitespace(_)))
+            .map(|token| Lexeme {
+                bytes: offset(token.span.start)..offset(token.span.end),
+                span: token.span,
+                token: token.token,
+            })
+            .collect();
+        Self { lexemes, error: outcome.err().map(|error| (offset(error.location), error.message)) }
+    }
+
+    pub fn at(&self, index: usize) -> &Token {
+        self.lexemes.get(index).map_or(&Token::EOF, |lexeme| &lexeme.token)
+    }
+
+    pub fn before(&self, index: usize) -> Option<&Lexeme> {
+        self.lexemes.get(index.checked_sub(1)?)
+    }
+
+    pub fn follows(&self, index: usize, token: &Token) -> bool {
+        self.before(index).is_some_and(|lexeme| lexeme.token == *token)
+    }
+
+    /// The names of `a.b.c`, given the index of `a`.
+    pub fn dotted(&self, start: usize) -> Vec<String> {
+        iter::successors(Some(start), |index| (*self.at(index + 1) == Token::Period).then_some(index + 2))
+            .map_while(|index| self.lexemes.get(index)?.name())
+            .collect()
+    }
+
+    /// Each name with its index.
+    pub fn names(&self) -> impl Iterator<Item = (usize, String)> {
+        self.lexemes.iter().enumerate().filter_map(|(index, lexeme)| Some((index, lexeme.name()?)))
+    }
+}
+
+/// The name that PostgreSQL makes of an identifier.
+pub fn name(ident: &Ident) -> String {
+    fold(&ident.value, ident.quote_style)
+}
+
+fn fold(value: &str, quote: Option<char>) -> String {
+    let fits = value.char_indices().take_while(|(start, char)| start + char.len_utf8() <= MAX_NAME_BYTES);
+    fits.map(|(_, char)| if quote.is_some() { char } else { char.to_ascii_lowercase() }).collect()
+}
+
+pub fn quote(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// The text without its closing semicolons and comments, ready to stand between parentheses.
+/// Text that holds a second statement, or whose parentheses do not balance, gives the offset and the reason.
+pub fn single_statement(sql: &str) -> Result<&str, (usize, String)> {
+    let Tokens { lexemes, error } = Tokens::new(sql);
+    if let Some(error) = error {
+        return Err(error);
+    }
+    let mut rest = lexemes.iter();
+    let (mut open, mut end) = (Vec::new(), None);
+    for lexeme in rest.take_while_ref(|lexeme| lexeme.token != Token::SemiColon) {
+        match lexeme.token {
+            Token::LParen => open.push(lexeme.bytes.start),
+            Token::RParen if open.pop().is_none() => {
+                return Err((lexeme.bytes.start, "this parenthesis closes nothing".into()));
+            }
+            _ => {}
+        }
+        end = Some(lexeme.bytes.end);
+    }
+    if let Some(start) = open.pop() {
+        return Err((start, "this parenthesis is never closed".into()));
+    }
+    if let Some(second) = rest.find(|lexeme| lexeme.token != Token::SemiColon) {
+        return Err((second.bytes.start, "a second statement starts here, and only one is allowed".into()));
+    }
+    end.map(|end| &sql[..end]).ok_or_else(|| (0, "there is no statement".into()))
+}
+
+/// The names of the functions that the SQL calls, for the caller to look up in [`Catalog::functions`].
+/// Names that only might be calls are included, such as `b` in `a.b`, which can mean `b(a)`.
+///
+/// [`Catalog::functions`]: crate::Catalog::functions
+pub fn functions(sql: &str) -> BTreeSet<String> {
+    let tokens = Tokens::new(sql);
+    let may_be_call = |index: usize| *tokens.at(index + 1) == Token::LParen || tokens.follows(index, &Token::Period);
+    tokens.names().filter(|(index, _)| may_be_call(*index)).map(|(_, name)| name).collect()
+}
