@@ -19,7 +19,7 @@ mod warehouse;
 use std::collections::BTreeMap;
 
 use jiff::{civil::Date, tz::TimeZone};
-pub use source::TablePattern;
+pub use source::{TablePattern, is_label};
 pub use sql::Sql;
 pub use suggestion::suggestion;
 pub use url::Url;
@@ -41,6 +41,8 @@ pub struct Warehouse {
     /// Always has an IANA name.
     pub time_zone: TimeZone,
     pub keep_batches: u32,
+    /// For the coordinator and all workers together.
+    pub max_connections: u32,
 }
 
 #[derive(Debug)]
@@ -48,6 +50,10 @@ pub struct Source {
     pub name: Located<Ident>,
     pub url: Url,
     pub schema: Option<Located<Ident>>,
+    /// For the coordinator and all workers together. Sources in one database share the lowest of their limits.
+    pub max_connections: u32,
+    /// In a cluster, only workers with this label read the source.
+    pub label: Option<String>,
     /// Tables to stage although no model reads them.
     pub include: Vec<Located<TablePattern>>,
     pub exclude: Vec<Located<TablePattern>>,

@@ -122,6 +122,11 @@ impl<'a> Setting<'a> {
         self.value.as_integer().and_then(|integer| u32::from_str_radix(integer.as_str(), integer.radix()).ok())
     }
 
+    pub fn connection_limit(&self, least: u32) -> Result<u32> {
+        let limit = self.as_count().filter(|&limit| limit >= least);
+        limit.ok_or_else(|| self.must_be(&format!("a whole number, {least} or more"), "20"))
+    }
+
     pub fn as_number(&self) -> Option<f64> {
         self.value.as_float().map_or_else(|| self.as_count().map(f64::from), |float| float.as_str().parse().ok())
     }

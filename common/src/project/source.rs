@@ -7,6 +7,10 @@ use super::{
 };
 use crate::{Ident, Located, Result};
 
+const DEFAULT_CONNECTIONS: u32 = 20;
+/// One holds the snapshot, and one reads.
+const FEWEST_CONNECTIONS: u32 = 2;
+
 /// A table's name with `*`, `?` and `[a-z]` as wildcards. Case counts.
 #[derive(Clone, Debug)]
 pub struct TablePattern(glob::Pattern);
@@ -37,17 +41,30 @@ pub(super) fn read(setting: &Setting, warehouse_schema: &Ident) -> Result<Source
             .mistake(format!("a source is staged in a schema of its name, and `{}` is for other tables", name.as_str()))
             .remedy("Rename the source. Its `schema` setting says which schema to read."));
     }
-    let section = setting.section(&["url", "schema", "include", "exclude", "tables"])?;
+    let section = setting.section(&["url", "schema", "include", "exclude", "tables", "max_connections", "label"])?;
     let patterns = |key| section.optional(key, |list| list.list(TablePattern::read)).map(Option::unwrap_or_default);
     let tables = section.optional("tables", Setting::entries)?.unwrap_or_default();
+    let max_connections = section.optional("max_connections", |limit| limit.connection_limit(FEWEST_CONNECTIONS))?;
     Ok(Source {
         name,
         url: Url::read(section.required("url", r#""${SOURCE_URL}""#)?)?,
         schema: section.optional("schema", Setting::name)?,
+        max_connections: max_connections.unwrap_or(DEFAULT_CONNECTIONS),
+        label: section.optional("label", label)?,
         include: patterns("include")?,
         exclude: patterns("exclude")?,
         tables: tables.iter().map(table).collect::<Result<_>>()?,
     })
+}
+
+/// Whether this can label a source and a worker.
+pub fn is_label(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter))
+}
+
+fn label(setting: &Setting) -> Result<String> {
+    let label = Some(setting.text()?).filter(|text| is_label(text));
+    label.map(str::to_owned).ok_or_else(|| setting.must_be("made of letters, digits, `-`, `_` and `.`", r#""eu-west""#))
 }
 
 fn table(setting: &Setting) -> Result<(Ident, Located<TableSettings>)> {
@@ -91,6 +108,14 @@ mod tests {
         assert_eq!(names(orders.key.as_ref().unwrap()), ["id"]);
         assert_eq!(names(&orders.exclude_columns), ["card"]);
         assert_eq!((orders.max_deleted, plain.max_deleted), (1.0, 0.5));
+    }
+
+    #[test]
+    fn a_source_may_limit_its_connections_and_its_readers() {
+        let source = accepted(&format!("{ERP}max_connections = 2\nlabel = 'eu-west'")).sources.remove(0);
+        assert_eq!((source.max_connections, source.label.as_deref()), (2, Some("eu-west")));
+        refused(&format!("{ERP}max_connections = »1«"), "a whole number, 2 or more");
+        refused(&format!("{ERP}label = »'eu,us'«"), "letters, digits");
     }
 
     #[test]

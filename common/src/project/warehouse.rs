@@ -5,8 +5,13 @@ use jiff::tz::{self, TimeZone};
 use super::{Url, Warehouse, setting::Setting, suggestion::nearest};
 use crate::{Ident, Located, Result};
 
+/// With a source on the same server, well within PostgreSQL's default of 100.
+const DEFAULT_CONNECTIONS: u32 = 40;
+/// One for the run lock, one for publishing, two for preparing and one for a worker.
+const FEWEST_CONNECTIONS: u32 = 5;
+
 pub(super) fn read(setting: &Setting) -> Result<Warehouse> {
-    let section = setting.section(&["url", "schema", "time_zone", "publish", "keep_batches"])?;
+    let section = setting.section(&["url", "schema", "time_zone", "publish", "keep_batches", "max_connections"])?;
     let url = Url::read(section.required("url", r#""${WAREHOUSE_URL}""#)?)?;
     let schema = section.optional("schema", Setting::name)?;
     schema.iter().try_for_each(refuse_reserved_schema)?;
@@ -14,11 +19,13 @@ pub(super) fn read(setting: &Setting) -> Result<Warehouse> {
     let keep_batches = section.optional("keep_batches", |keep| {
         keep.as_count().ok_or_else(|| keep.must_be(&format!("a whole number from 0 to {}", u32::MAX), "7"))
     })?;
+    let max_connections = section.optional("max_connections", |limit| limit.connection_limit(FEWEST_CONNECTIONS))?;
     Ok(Warehouse {
         url,
         schema: schema.map_or_else(|| Ident::new("dw"), |schema| schema.value),
         time_zone: section.optional("time_zone", time_zone)?.unwrap_or(TimeZone::UTC),
         keep_batches: keep_batches.unwrap_or(7),
+        max_connections: max_connections.unwrap_or(DEFAULT_CONNECTIONS),
     })
 }
 
@@ -75,6 +82,7 @@ mod tests {
     fn wrong_settings_are_refused() {
         refused_whole("[»warehouse«]", "has no `url`");
         refused("publish = »'exchange'«", "The only choice is `merge`");
+        refused("max_connections = »4«", "a whole number, 5 or more");
         for count in ["-1", "1.5", "'7'", "4294967296"] {
             refused(&format!("keep_batches = »{count}«"), "a whole number from 0");
         }
