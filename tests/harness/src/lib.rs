@@ -1,0 +1,60 @@
+//! Lets a test read as a story: source rows, a run of the real binary, and the warehouse rows to expect.
+//!
+//! ```text
+//! let story = story!("create table items (id int primary key); insert into items values (1)",
+//!                    r#"facts.stock = { key = ["id"], sql = "select * from shop.items" }"#);
+//! story.run("").changed("shop.items +1, dw.stock +1");
+//! story.expect("select id, row_is_current from dw.stock", "1 | t");
+//! ```
+
+mod database;
+mod outcome;
+mod process;
+mod story;
+
+use std::{
+    sync::LazyLock,
+    thread,
+    time::{Duration, Instant},
+};
+
+pub use database::{Connection, Database};
+pub use longshore_sandbox::Server;
+pub use outcome::Outcome;
+pub use process::Process;
+pub use story::Story;
+
+const DEADLINE: Duration = Duration::from_secs(120);
+
+/// A [`Story`] of the calling package's binary, given the source's SQL and the project's models. The source and the
+/// warehouse are new databases on the shared server, unless they come first.
+#[macro_export]
+macro_rules! story {
+    ($source_sql:expr, $models:expr $(,)?) => {
+        $crate::story!($crate::Database::new(), $crate::Database::new(), $source_sql, $models)
+    };
+    ($source:expr, $warehouse:expr, $source_sql:expr, $models:expr $(,)?) => {
+        $crate::Story::new(env!("CARGO_BIN_EXE_longshore"), $source, $warehouse, $source_sql, $models)
+    };
+}
+
+/// The server that all tests of one binary share. None of them may stop it.
+pub fn shared_server() -> &'static Server {
+    static SERVER: LazyLock<Server> = LazyLock::new(|| start_server(&[("max_connections", "500")]));
+    &SERVER
+}
+
+/// A server that trades durability for speed.
+pub fn start_server(settings: &[(&str, &str)]) -> Server {
+    let quick = [("fsync", "off"), ("full_page_writes", "off"), ("autovacuum", "off")];
+    Server::start(&[&quick, settings].concat()).unwrap()
+}
+
+#[track_caller]
+pub fn wait_until(event: &str, mut has_happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !has_happened() {
+        assert!(start.elapsed() < DEADLINE, "gave up waiting until {event}");
+        thread::sleep(Duration::from_millis(3));
+    }
+}

@@ -1,0 +1,3 @@
+//! Loading from end to end, through the real binary on real servers.
+
+mod example;
