@@ -6,6 +6,7 @@ mod batch;
 mod catalog;
 mod dimension;
 mod fact;
+mod lanes;
 pub mod model;
 mod publish;
 mod session;

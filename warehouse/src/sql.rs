@@ -97,3 +97,8 @@ pub fn create_schema(name: &Ident) -> String {
 pub fn quick_analyze(table: &impl Display) -> String {
     format!("set local default_statistics_target = 10; analyze {table}")
 }
+
+/// A small sample undercounts distinct values, which matters for the columns that rows are found by.
+pub fn analyze_for_joins(table: &TableName, columns: &[Ident]) -> String {
+    format!("{}; set local default_statistics_target = 100; analyze {table} ({})", quick_analyze(table), list(columns))
+}

@@ -17,7 +17,8 @@ pub type Pooled = Object<Connector>;
 impl Pool {
     pub(super) fn new(endpoint: Endpoint, size: usize, setup: &str) -> Self {
         let pool = managed::Pool::builder(Connector { endpoint, setup: setup.to_owned() }).max_size(size.max(1));
-        Self(pool.build().expect("only a pool with timeouts can fail to build"))
+        // The connection used last has the warmest caches.
+        Self(pool.queue_mode(managed::QueueMode::Lifo).build().expect("only a pool with timeouts can fail to build"))
     }
 
     /// Waits while every connection is in use.

@@ -61,6 +61,15 @@ impl Lookup {
     /// The key for the row `r`, and the joins that find it. It is NULL where a placeholder is needed.
     pub fn resolve(&self, number: usize, dimension: &Prepared) -> (String, String) {
         let (model, surrogate_key) = (dimension.model, sql::list(dimension.model.surrogate_key()));
+        let otherwise = match self.missing {
+            Missing::Unknown => "0".to_owned(),
+            Missing::Placeholder => {
+                format!("case when {} then 0 end", sql::any_null("r", self.on.iter().map(|(on, _)| &on.name)))
+            }
+        };
+        if let Some(key) = self.find_in_array(dimension) {
+            return (format!("coalesce({key}, {otherwise})"), String::new());
+        }
         let work = model.work_table();
         // The changes hold every version whose span is new, so a match there overrides a stored one.
         let (tables, has_removals) = match dimension.outcome {
@@ -91,12 +100,7 @@ impl Lookup {
                 Missing::Placeholder => format!("{d}.{surrogate_key}"),
             });
         }
-        choices.push(match self.missing {
-            Missing::Unknown => "0".to_owned(),
-            Missing::Placeholder => {
-                format!("case when {} then 0 end", sql::any_null("r", self.on.iter().map(|(on, _)| &on.name)))
-            }
-        });
+        choices.push(otherwise);
         (format!("coalesce({})", sql::list(choices)), joins)
     }
 

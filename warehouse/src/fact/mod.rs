@@ -1,10 +1,12 @@
 //! Fact patterns, and the lookups that tie facts to dimensions.
 
+mod dense;
 pub(crate) mod ledger;
 mod lookup;
 mod rekey;
 pub(crate) mod standard;
 
+pub(crate) use dense::DenseKeys;
 pub(crate) use lookup::Lookup;
 pub(crate) use rekey::rows_to_rekey;
 

@@ -6,7 +6,12 @@ use longshore_common::{Error, ErrorKind, Ident, Literal, Result};
 use longshore_planner::{self as planner, Incremental, Plan};
 
 use super::{Inputs, Model, table_name};
-use crate::{Batch, Transaction, sql, staging::Settled};
+use crate::{
+    Batch, Transaction,
+    lanes::{self, Lane},
+    sql,
+    staging::Settled,
+};
 
 /// Past this share of a table's rows or a model's keys, one pass over everything beats a lookup for each.
 const MOST_CHANGED_SHARE: f64 = 0.25;
@@ -18,8 +23,54 @@ const MOST_COMBINATIONS: u64 = 500_000;
 pub(super) enum Scope {
     Nothing,
     /// The keys in the temporary table `affected`. The text follows the model's query, as `q`, and restricts it.
-    Keys(String),
+    Keys {
+        restriction: String,
+        count: u64,
+    },
     Everything,
+}
+
+impl Scope {
+    /// A dimension numbers its new rows, so it has one writer.
+    pub async fn lanes(&self, transaction: &mut Transaction, model: &Model) -> Result<Vec<Lane>> {
+        let is_flat = matches!(model.plan, Plan::Incremental(Incremental { flat: true, .. }));
+        let Some(column) = model.key_columns().next().filter(|_| is_flat && !model.is_dimension()) else {
+            return Ok(vec![Lane::default()]);
+        };
+        let Self::Keys { count, .. } = self else {
+            return lanes::split(
+                transaction,
+                &model.table.to_string(),
+                column,
+                model.stored.as_ref().map_or(0, |it| it.rows),
+            )
+            .await;
+        };
+        let lanes = lanes::split(transaction, "affected", column, *count).await?;
+        if lanes.len() > 1 {
+            transaction.queue(&format!(
+                "create unlogged table {} with (autovacuum_enabled = false) as table affected",
+                shared_keys(model)
+            ));
+        }
+        Ok(lanes)
+    }
+
+    /// Gives the transaction its lane's share of the affected keys, and returns the restriction to them.
+    pub fn enter(&self, transaction: &mut Transaction, model: &Model, lane: &Lane, is_shared: bool) -> Option<&str> {
+        let Self::Keys { restriction, .. } = self else { return None };
+        if is_shared {
+            let (keys, share) = (shared_keys(model), lane.holds("a"));
+            transaction
+                .queue(&format!("create temp table affected on commit drop as select * from {keys} a where {share}"));
+            transaction.queue(&sql::quick_analyze(&"affected"));
+        }
+        Some(restriction)
+    }
+}
+
+fn shared_keys(model: &Model) -> String {
+    format!("longshore_work.longshore_affected_{}", model.id)
 }
 
 pub(super) enum Need<'a> {
@@ -113,11 +164,12 @@ async fn probe(
     let null_key = sql::any_null("a", &model.key);
     let sql = formatdoc! {"
         create temp table affected on commit drop as
+        select distinct * from (
         {keys}
-        order by {key};
+        ) keys order by {key};
         {analyze};
         select count(*), bool_or({null_key}){distinct} from affected a",
-        keys = on_new_state.join("\nunion\n"),
+        keys = on_new_state.join("\nunion all\n"),
         analyze = sql::quick_analyze(&"affected"),
     };
     let reply = transaction.run(&sql).await?;
@@ -140,7 +192,7 @@ async fn probe(
         let counts: Vec<u64> = (0..model.key.len()).map(|column| reply.value(2 + column)).try_collect()?;
         restriction += &format!("\nwhere {}", list_values(transaction, model, &counts).await?);
     }
-    Ok(Scope::Keys(restriction))
+    Ok(Scope::Keys { restriction, count: keys })
 }
 
 /// The versions that the batch closed, and those that it opened.

@@ -1,31 +1,38 @@
 //! The `checksum` column. Changes are found by comparing values, so it only serves the warehouse's readers.
 
+use itertools::Itertools;
 use longshore_common::Column;
 
 use crate::sql;
 
-/// PostgreSQL's own hashes of `bigint`, `numeric` and others give distinct values the same hash, and `record_send`
-/// is slow. So each common type is hashed in the fastest way that sees all of it, seeded with its place in the row.
+/// PostgreSQL's own hashes miss the high half of a `bigint` and the sign and scale of a `numeric`, and `record_send`
+/// is slow. So common types use their own hash, seeded with the column's place and with what that hash would miss.
 pub(super) fn checksum(alias: &str, columns: &[Column]) -> String {
-    let (mut hashes, mut as_record, mut others) = (Vec::new(), Vec::new(), Vec::new());
-    for (seed, Column { name, sql_type, .. }) in (1..).zip(columns) {
-        let value = format!("{alias}.{name}");
-        match sql_type.split('(').next().filter(|_| !sql_type.ends_with(']')).unwrap_or_default() {
-            "smallint" | "integer" => hashes.push(format!("hashint4extended({value}, {seed})")),
-            "bigint" => hashes.push(format!("hashint8extended({value}, ({value} >> 32) # ({seed}::int8 << 32))")),
-            "text" | "character varying" | "numeric" => {
-                hashes.push(format!("hashtextextended({value}::text collate \"C\", {seed})"));
+    let (mut hashes, mut others) = (Vec::new(), Vec::new());
+    for (place, Column { name, sql_type, .. }) in (1i64..).zip(columns) {
+        let (value, seed) = (format!("{alias}.{name}"), place << 32);
+        hashes.push(match sql_type.split('(').next().filter(|_| !sql_type.ends_with(']')).unwrap_or_default() {
+            "smallint" | "integer" => format!("hashint4extended({value}, {seed})"),
+            "boolean" => format!("hashint4extended({value}::int, {seed})"),
+            "bigint" => format!("hashint8extended({value}, ({value} >> 32) # {seed})"),
+            "text" | "character varying" => format!("hashtextextended({value} collate \"C\", {seed})"),
+            "uuid" => format!("uuid_hash_extended({value}, {seed})"),
+            "date" => format!(
+                "case when isfinite({value}) then hashint4extended({value} - date '2000-01-01', {seed}) \
+                 else hashtextextended({value}::text, {seed}) end"
+            ),
+            "numeric" => format!(
+                "case when {value} > 0 and {value} < 'infinity' then hash_numeric_extended({value}, scale({value}) + {seed}) \
+                 else hashtextextended({value}::text, {seed}) end"
+            ),
+            _ => {
+                others.push(value);
+                continue;
             }
-            "uuid" => hashes.push(format!("uuid_hash_extended({value}, {seed})")),
-            "date" | "boolean" => as_record.push(value),
-            _ => others.push(value),
-        }
+        });
     }
     if !others.is_empty() {
-        as_record.push(format!("record_send(row({}))", sql::list(others)));
+        hashes.push(format!("hash_array_extended(array[record_send(row({}))], 1)", sql::list(others)));
     }
-    if !as_record.is_empty() {
-        hashes.push(format!("hash_record_extended(row({}), 1)", sql::list(as_record)));
-    }
-    hashes.iter().map(|hash| format!("coalesce({hash}, 0)")).collect::<Vec<_>>().join("\n  # ")
+    hashes.iter().map(|hash| format!("coalesce({hash}, 0)")).join("\n  # ")
 }

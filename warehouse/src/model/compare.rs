@@ -5,7 +5,7 @@ use itertools::Itertools;
 use longshore_common::{Error, Ident, Result, project::Pattern};
 
 use super::{Kind, Model};
-use crate::{Transaction, sql};
+use crate::{Transaction, lanes::Lane, sql};
 
 /// Creates the temporary table `differing`, with one row for each key, holding
 /// - `longshore_row`: the key's latest stored row, if it has one;
@@ -14,7 +14,7 @@ use crate::{Transaction, sql};
 /// - the selected columns, as they are to be stored, and the lookup keys that may be kept.
 ///
 /// `restriction` is absent when the whole query is evaluated.
-pub(super) fn differing(model: &Model, restriction: Option<&str>) -> String {
+pub(super) fn differing(model: &Model, restriction: Option<&str>, lane: &Lane) -> String {
     let (table, key) = (&model.table, &model.key);
     let (is_latest, is_live, has_values) = match model.kind {
         Kind::Calendar | Kind::Dimension { .. } => (
@@ -35,9 +35,10 @@ pub(super) fn differing(model: &Model, restriction: Option<&str>) -> String {
     let new_rows = format!(
         "(select *, count(*) over (partition by {}) as longshore_copies from (\n{}\n) q) s",
         sql::list(key),
-        model.query(restriction.unwrap_or_default())
+        model.query(restriction.unwrap_or(&format!("where {}", lane.holds("q"))))
     );
-    let stored = format!("(select ctid, * from {table} t where {is_latest}) t");
+    let in_lane = if restriction.is_some() { String::new() } else { format!(" and {}", lane.holds("t")) };
+    let stored = format!("(select ctid, * from {table} t where ({is_latest}){in_lane}) t");
     let pairs = match restriction {
         Some(_) => format!(
             "affected a\nleft join {new_rows} on {}\nleft join {stored} on {}",

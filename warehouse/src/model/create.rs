@@ -2,42 +2,45 @@
 
 use indoc::formatdoc;
 use itertools::Itertools;
-use longshore_common::{Counts, Ident, Result, TableName, project::Pattern};
+use longshore_common::{Ident, Method, Result, TableName, project::Pattern};
 use tokio_postgres::error::SqlState;
 
 use super::{
-    Kind, Model, Prepared,
+    Kind, Model, Outcome, Prepared,
     compare::refuse_bad_keys,
     rows::{self, Purpose},
 };
-use crate::{Batch, Warehouse, fact::Lookup, sql};
+use crate::{
+    Batch, Warehouse,
+    fact::{DenseKeys, Lookup},
+    sql,
+};
 
-/// Returns the counts, and whether a lookup found no member.
+/// Leaves room on each page, so that an updated row can stay there and no index need be written.
+pub(crate) const STORAGE: &str = "fillfactor = 90";
+
 pub(super) async fn create(
     warehouse: &Warehouse,
     batch: &Batch,
-    model: &Model,
+    prepared: &mut Prepared<'_>,
     dimensions: &[&Prepared<'_>],
-) -> Result<(Counts, bool)> {
+) -> Result<()> {
+    let model = prepared.model;
     let table = model.work_table();
     let mut transaction = warehouse.begin().await?;
     transaction.look_at(batch.number);
     let first_rows = first_rows(model, batch, &format!("({})", model.query("")), "false", model.next_key);
     let fill = rows::finish(model, batch, dimensions, &first_rows, Purpose::Fill);
-    let filled =
-        transaction.commit_with(&format!("create table {table} with (autovacuum_enabled = false) as\n{fill}")).await?;
-    let inserted = filled.written.into_iter().max().unwrap_or(0);
+    let fill = format!("create table {table} with ({STORAGE}, autovacuum_enabled = false) as\n{fill}");
+    let inserted = transaction.commit_with(&fill).await?.written.into_iter().max().unwrap_or(0);
 
     let null_key = sql::any_null("t", &model.key);
     let missing = sql::any_null("t", model.lookups.iter().map(|lookup| &lookup.column.name));
-    let inspect = async {
-        let sql =
-            format!("select bool_or({null_key}), bool_or({missing}) from {table} t where {null_key} or {missing}");
-        warehouse.begin().await?.commit_with(&sql).await
-    };
-    let index = |sql: String| async move { warehouse.begin().await?.commit_with(&sql).await };
-    let indexes = futures::future::try_join_all(create_indexes(model, batch, &table).into_iter().map(index));
-    let (inspected, indexed) = tokio::join!(inspect, indexes);
+    let inspect =
+        format!("select bool_or({null_key}), bool_or({missing}) from {table} t where {null_key} or {missing}");
+    let run = |sql: String| async move { warehouse.begin().await?.commit_with(&sql).await };
+    let indexes = futures::future::try_join_all(create_indexes(model, batch, &table).into_iter().map(run));
+    let (indexed, inspected) = tokio::join!(indexes, run(inspect));
     let inspected = inspected?;
     if inspected.is_true(0) || indexed.as_ref().is_err_and(|error| error.code == Some(SqlState::UNIQUE_VIOLATION)) {
         let key = sql::list(&model.key);
@@ -52,8 +55,17 @@ pub(super) async fn create(
     }
     transaction.queue(&add_primary_key(model, &table));
     transaction.queue(&format!("alter table {table} reset (autovacuum_enabled)"));
-    transaction.commit_with(&sql::quick_analyze(&table)).await?;
-    Ok((Counts { inserted, ..Counts::default() }, inspected.is_true(1)))
+    transaction.queue(&sql::analyze_for_joins(&table, &model.key));
+    match DenseKeys::query(model) {
+        Some(query) => {
+            prepared.dense_keys = DenseKeys::from_reply(model, &transaction.commit_with(&query).await?, inserted)?
+        }
+        None => transaction.commit().await?,
+    }
+    (prepared.method, prepared.outcome) = (Method::FirstLoad, Outcome::NewTable);
+    (prepared.counts.inserted, prepared.lacks_members) = (inserted, inspected.is_true(1));
+    prepared.next_key += inserted.cast_signed();
+    Ok(())
 }
 
 /// Rows for keys that the table has never had. `keys` has the selected columns.

@@ -13,7 +13,7 @@ pub(crate) mod versions;
 
 use std::collections::BTreeMap;
 
-pub(crate) use create::{add_primary_key, create_indexes, create_rekey_indexes, create_view, first_rows};
+pub(crate) use create::{STORAGE, add_primary_key, create_indexes, create_rekey_indexes, create_view, first_rows};
 pub use describe::{describe, preview, tables_mentioned};
 use longshore_common::{Column, Error, Ident, Place, TableName, project::Pattern};
 use longshore_planner::Plan;

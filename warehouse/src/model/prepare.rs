@@ -11,7 +11,7 @@ use super::{
     compare, create,
     rows::{self, Purpose},
 };
-use crate::{Batch, Transaction, Warehouse, dimension, fact, sql, staging::Settled};
+use crate::{Batch, Transaction, Warehouse, dimension, fact, lanes, sql, staging::Settled};
 
 pub struct Inputs<'a> {
     /// Those of [`Model::tables_read`].
@@ -30,6 +30,7 @@ pub struct Prepared<'a> {
     pub lacks_members: bool,
     pub(crate) outcome: Outcome,
     pub(crate) next_key: i64,
+    pub(crate) dense_keys: Option<fact::DenseKeys>,
 }
 
 /// What the model's work table holds.
@@ -61,15 +62,14 @@ pub async fn prepare<'a>(
         lacks_members: false,
         outcome: Outcome::Unchanged,
         next_key: model.next_key,
+        dense_keys: None,
     };
     if model.is_new() {
-        let created = create::create(warehouse, batch, model, &inputs.dimensions).await;
-        (prepared.counts, prepared.lacks_members) = created.map_err(|error| model.blame(error))?;
-        (prepared.method, prepared.outcome) = (Method::FirstLoad, Outcome::NewTable);
-        prepared.next_key += prepared.counts.inserted.cast_signed();
+        create::create(warehouse, batch, &mut prepared, &inputs.dimensions).await
     } else {
-        gather_changes(warehouse, batch, &mut prepared, inputs).await.map_err(|error| model.blame(error))?;
+        gather_changes(warehouse, batch, &mut prepared, inputs).await
     }
+    .map_err(|error| model.blame(error))?;
     prepared.timings.add(Phase::Prepare, started.elapsed());
     Ok(prepared)
 }
@@ -89,34 +89,37 @@ async fn gather_changes(
 
     let mut transaction = warehouse.begin().await?;
     let scope = affected::find(&mut transaction, batch, model, inputs, need).await?;
-    let restriction;
-    (prepared.method, restriction) = match &scope {
-        Scope::Nothing => (Method::AffectedKeys, None),
-        Scope::Keys(restriction) => (Method::AffectedKeys, Some(restriction.as_str())),
-        Scope::Everything => (Method::WholeQuery, None),
-    };
-    if matches!(scope, Scope::Nothing) {
-        transaction.queue(&create_empty_changes(model));
-    } else {
-        transaction.queue(&compare::differing(model, restriction));
-        transaction.queue(&sql::quick_analyze(&"differing"));
-        compare::refuse_bad_keys(&mut transaction, model, "differing").await?;
-        let rows = match model.kind {
-            Kind::Calendar | Kind::Dimension { .. } => dimension::changes(model, batch),
-            Kind::Fact(Pattern::Standard) => fact::standard::changes(),
-            Kind::Fact(Pattern::Ledger) => fact::ledger::changes(model, batch),
+    prepared.method = if matches!(scope, Scope::Everything) { Method::WholeQuery } else { Method::AffectedKeys };
+    transaction.queue(&create_empty_changes(model));
+    if !matches!(scope, Scope::Nothing) {
+        let lanes = scope.lanes(&mut transaction, model).await?;
+        let is_shared = lanes.len() > 1;
+        let evaluate = |mut transaction: Transaction, lane| {
+            transaction.look_at(batch.number);
+            let restriction = scope.enter(&mut transaction, model, &lane, is_shared);
+            transaction.queue(&compare::differing(model, restriction, &lane));
+            async move { apply_pattern(&mut transaction, batch, model, inputs).await.map(|()| (transaction, ())) }
         };
-        let changes = rows::finish(model, batch, &inputs.dimensions, &rows, Purpose::Change);
-        transaction.queue(&format!(
-            "create unlogged table {} with (autovacuum_enabled = false) as\n{changes}",
-            model.work_table()
-        ));
+        (transaction, _) = lanes::run(warehouse, transaction, lanes, evaluate).await?;
     }
     if let Some(rows) = rekeying {
         let changes = rows::finish(model, batch, &inputs.dimensions, &rows, Purpose::Rekey);
         transaction.queue(&format!("insert into {}\n{changes}", model.work_table()));
     }
     survey_changes(transaction, prepared).await
+}
+
+async fn apply_pattern(transaction: &mut Transaction, batch: &Batch, model: &Model, inputs: &Inputs<'_>) -> Result<()> {
+    transaction.queue(&sql::quick_analyze(&"differing"));
+    compare::refuse_bad_keys(transaction, model, "differing").await?;
+    let rows = match model.kind {
+        Kind::Calendar | Kind::Dimension { .. } => dimension::changes(model, batch),
+        Kind::Fact(Pattern::Standard) => fact::standard::changes(),
+        Kind::Fact(Pattern::Ledger) => fact::ledger::changes(model, batch),
+    };
+    let changes = rows::finish(model, batch, &inputs.dimensions, &rows, Purpose::Change);
+    transaction.queue(&format!("insert into {}\n{changes}", model.work_table()));
+    Ok(())
 }
 
 pub(crate) fn create_empty_changes(model: &Model) -> String {

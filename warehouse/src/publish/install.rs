@@ -45,10 +45,10 @@ pub(super) async fn install(transaction: &mut Transaction, batch: &Batch, model:
     let (table, work) = (&model.table, model.work_table());
     transaction.queue(&sql::create_schema(&table.schema));
     if !can_move {
-        transaction.queue(&format!("create table {table} as table {work}"));
+        transaction.queue(&format!("create table {table} with ({}) as table {work}", model::STORAGE));
         transaction.queue(&model::create_indexes(model, batch, table).join(";\n"));
         transaction.queue(&model::add_primary_key(model, table));
-        return transaction.run(&sql::quick_analyze(table)).await.map(drop);
+        return transaction.run(&sql::analyze_for_joins(table, &model.key)).await.map(drop);
     }
     // A table that is moved in misses the schema's default privileges.
     let sql = formatdoc! {"

@@ -125,12 +125,13 @@ impl StagedTable {
         TableName::new("longshore", format!("delta_{}", self.id))
     }
 
-    /// The `case` hides the comparisons from the planner, which would guess that they drop most rows.
+    /// The planner cannot know the batch, and would guess that each comparison with it drops two rows in three.
+    /// So one is hidden in a `case`. The other lets the key's index pass over past versions.
     fn view_query(&self) -> String {
         let batch = "(select coalesce(nullif(current_setting('longshore.as_of', true), '')::int, published) from longshore.state)";
         formatdoc! {"
             select {columns} from {versions}
-            where case when longshore_from <= {batch} and longshore_to > {batch} then 1 end is not null",
+            where case when longshore_from <= {batch} then 1 end is not null and longshore_to > {batch}",
             columns = sql::list(self.layout.names()),
             versions = self.versions(),
         }

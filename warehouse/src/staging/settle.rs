@@ -6,7 +6,11 @@ use longshore_common::{Context, Counts, Error, ErrorKind, Result};
 use super::{
     DeleteGuard, OPEN, StagedTable, Tally, indexes::explain_repeated_key, intake::discard_index, refill::refill,
 };
-use crate::{Batch, Transaction, Warehouse, sql};
+use crate::{
+    Batch, Transaction, Warehouse,
+    lanes::{self, Lane},
+    sql,
+};
 
 /// A staged table as of the running batch.
 #[derive(Clone, Copy)]
@@ -37,7 +41,7 @@ pub async fn settle<'a>(
 ) -> Result<Settled<'a>> {
     let doing = format!("staging {}", table.name.plain());
     let Some(before) = table.rows else {
-        warehouse.begin().await?.commit_with(&sql::quick_analyze(&table.versions())).await.context(doing)?;
+        warehouse.begin().await?.commit_with(&analyze(table)).await.context(doing)?;
         return Ok(Settled {
             table,
             counts: Counts { inserted: reported.rows, ..Counts::default() },
@@ -59,19 +63,34 @@ pub async fn settle<'a>(
     if net.moved > 0 {
         transaction.queue(&cancel_moved_rows(table));
     }
-    let closed = transaction.run(&close_versions(table, batch)).await.context(&doing)?.written.pop();
-    if closed != Some(net.gone - net.moved) {
-        return Err(start_again(warehouse, transaction, table).await);
-    }
-    transaction.queue(&open_versions(table, batch));
-    if counts.total() > before / 5 || table.unfilled.is_some() {
-        transaction.queue(&sql::quick_analyze(&table.versions()));
-    }
     transaction
         .queue(&format!("update longshore.staged_tables set has_unpublished_versions = true where id = {}", table.id));
-    let committed = transaction.commit_with(&format!("truncate {}", table.delta())).await;
-    committed.map_err(|error| explain_repeated_key(table, error)).context(doing)?;
+    let lanes = match table.layout.key.iter().flatten().find_map(|name| table.layout.column(name)) {
+        Some(column) => {
+            lanes::split(&mut transaction, &table.delta().to_string(), column, net.seen + net.gone - 2 * net.moved)
+                .await?
+        }
+        None => vec![Lane::default()],
+    };
+    let write = |mut transaction: Transaction, lane: Lane| async move {
+        let sql = format!("{};\n{}", close_versions(table, batch, &lane), open_versions(table, batch, &lane));
+        let closed = transaction.run(&sql).await?.written.into_iter().nth_back(1);
+        Ok((transaction, closed.unwrap_or(0)))
+    };
+    let written = lanes::run(warehouse, transaction, lanes, write).await;
+    let (mut transaction, closed) = written.map_err(|error| explain_repeated_key(table, error)).context(&doing)?;
+    if closed.iter().sum::<u64>() != net.gone - net.moved {
+        return Err(start_again(warehouse, transaction, table).await);
+    }
+    if counts.total() > before / 5 || table.unfilled.is_some() {
+        transaction.queue(&analyze(table));
+    }
+    transaction.commit_with(&format!("truncate {}", table.delta())).await.context(doing)?;
     Ok(Settled { table, counts, rows: reported.rows })
+}
+
+fn analyze(table: &StagedTable) -> String {
+    sql::analyze_for_joins(&table.versions(), &table.layout.locator())
 }
 
 /// The index is only a cache, so when it disagrees with staging, the batch does without it.
@@ -135,12 +154,12 @@ fn cancel_moved_rows(table: &StagedTable) -> String {
     }
 }
 
-fn close_versions(table: &StagedTable, batch: &Batch) -> String {
+fn close_versions(table: &StagedTable, batch: &Batch, lane: &Lane) -> String {
     let (versions, delta, locator) = (table.versions(), table.delta(), table.layout.locator());
     let is_gone = format!("{} and v.longshore_to = {OPEN}", sql::equal("v", "d", &locator));
     let close = format!("update {versions} v set longshore_to = {}", batch.number);
     if table.layout.key.is_some() {
-        return format!("{close} from {delta} d where not d.longshore_seen and {is_gone}");
+        return format!("{close} from {delta} d where not d.longshore_seen and {} and {is_gone}", lane.holds("d"));
     }
     formatdoc! {"
         {close} where ctid = any (array(
@@ -151,12 +170,13 @@ fn close_versions(table: &StagedTable, batch: &Batch) -> String {
     }
 }
 
-fn open_versions(table: &StagedTable, batch: &Batch) -> String {
+fn open_versions(table: &StagedTable, batch: &Batch, lane: &Lane) -> String {
     let columns = sql::list(table.layout.hashes().iter().chain(table.layout.names()));
     format!(
-        "insert into {} (longshore_from, {columns}) select {}, {columns} from {} where longshore_seen",
+        "insert into {} (longshore_from, {columns}) select {}, {columns} from {} d where longshore_seen and {}",
         table.versions(),
         batch.number,
-        table.delta()
+        table.delta(),
+        lane.holds("d")
     )
 }
