@@ -52,6 +52,16 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn new(sql: &str) -> Self {
+        let mut readable = sql.to_owned();
+        loop {
+            let tokens = Self::read(&readable);
+            if !tokens.error.as_ref().is_some_and(|(offset, _)| blank_escapes(&mut readable, *offset)) {
+                return tokens;
+            }
+        }
+    }
+
+    fn read(sql: &str) -> Self {
         let mut tokens = Vec::new();
         let outcome = Tokenizer::new(&PostgreSqlDialect {}, sql).tokenize_with_location_into_buf(&mut tokens);
 
@@ -99,6 +109,26 @@ impl Tokens {
     /// Each name with its index.
     pub fn names(&self) -> impl Iterator<Item = (usize, String)> {
         self.lexemes.iter().enumerate().filter_map(|(index, lexeme)| Some((index, lexeme.name()?)))
+    }
+}
+
+/// The tokenizer refuses escapes of non-ASCII bytes and of surrogates, which PostgreSQL accepts. If an `E''` string
+/// starts at the offset, this turns its numeric escapes into others of the same length, and says whether it had any.
+fn blank_escapes(sql: &mut String, start: usize) -> bool {
+    if !matches!(sql.as_bytes()[start..], [b'E' | b'e', b'\'', ..]) {
+        return false;
+    }
+    let (mut at, mut found) = (start + 2, false);
+    loop {
+        match sql.as_bytes()[at..] {
+            [b'\\', b'x' | b'u' | b'U' | b'0'..=b'7', ..] => {
+                sql.replace_range(at + 1..at + 2, "_");
+                found = true;
+            }
+            [b'\\', _, ..] | [b'\'', b'\'', ..] => at += 2,
+            [] | [b'\'', ..] => return found,
+            _ => at += 1,
+        }
     }
 }
 
