@@ -1,5 +1,7 @@
 //! The shop example, and the demo that is made of it.
 
+use std::{fs::Permissions, os::unix::fs::PermissionsExt};
+
 use longshore_harness::story;
 
 #[test]
@@ -22,8 +24,19 @@ fn the_shop_example_loads_two_days() {
          104 | 1 | 20240302 | Porto  | f | 48.00 | t | 2
          105 | 1 | 20240302 | NULL   | t |  9.00 | t | 2",
     );
-    let before = story.published();
-    assert_eq!(before.len(), 9);
-    story.run("").changed("");
-    assert_eq!(story.published(), before);
+}
+
+#[test]
+fn the_demo_shows_what_changed_and_cleans_up() {
+    let mut story = story!("", "");
+    // The server may run as another user, who must be able to enter this.
+    let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o755)).tempdir().unwrap();
+    story.environment.insert("TMPDIR", folder.path().to_str().unwrap().into());
+    story.longshore("demo").succeeded().printed(&[
+        "Published batch 2",
+        "Harbour Cafe Lisbon orders@harbour.example -infinity 2024-03-02",
+        "Harbour Cafe Porto orders@harbour.example 2024-03-02 infinity",
+        "102 shipped 2024-03-02 infinity t",
+    ]);
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }

@@ -117,8 +117,16 @@ impl Database {
         Connection::open(&self.url)
     }
 
+    /// Waits for a server that is starting.
     pub fn reconnect(&mut self) {
-        self.connection = self.connect();
+        wait_until("the server is back", || Connection::try_open(&self.url).map(|it| self.connection = it).is_ok());
+    }
+
+    /// Frees the places of the table's dead rows, which a transaction in any database can put off.
+    pub fn wait_until_vacuumed(&self, table: &str) {
+        let newest = self.value("select pg_current_xact_id()");
+        self.wait_for(&format!("select pg_snapshot_xmin(pg_current_snapshot()) > '{newest}'"));
+        self.execute(&format!("vacuum (index_cleanup on) {table}"));
     }
 
     /// Waits until only this connection is left.
