@@ -130,6 +130,7 @@ fn the_fast_path_equals_whole_evaluation_and_the_source() {
             was_fast[number] |= outcome.method(&format!("dw.fast_{number}")) == "affected_keys";
         }
     }
+    // A key that comes from an aggregate, or from the optional side of an outer join, rules the fast path out.
     let slow: Vec<_> = queries.iter().zip(was_fast).filter(|(_, was_fast)| !was_fast).map(|(query, _)| query).collect();
-    assert!(slow.len() <= queries.len() / 3, "too few models took the fast path, and not these: {slow:#?}");
+    assert!(slow.len() <= queries.len() / 5, "too few models took the fast path, and not these: {slow:#?}");
 }
