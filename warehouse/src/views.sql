@@ -12,6 +12,10 @@ select n.nspname::text, c.relname::text,
        coalesce(' with (' || array_to_string(c.reloptions, ', ') || ')', ''),
        pg_get_viewdef(c.oid),
        array(
+         -- Default privileges would otherwise bring back a grant that was revoked.
+         select distinct format('revoke all on %s from %s', v.name, case grantee when 0 then 'public' else grantee::regrole::text end)
+         from pg_default_acl, aclexplode(defaclacl) where defaclobjtype = 'r' and pg_get_userbyid(grantee) <> current_user
+         union all
          select format('alter view %s owner to %s', v.name, c.relowner::regrole)
          union all
          select format('grant %s %s on %s to %s %s', g.privilege_type, acl.columns, v.name,

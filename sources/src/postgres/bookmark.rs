@@ -17,8 +17,8 @@ pub struct Bookmark {
     pub xmax: u64,
     /// A hash of all that can change a row's values without writing it, such as the labels of an enum.
     pub shape: u64,
-    /// The file of each leaf table, by OID.
-    pub files: BTreeMap<u32, u32>,
+    /// A hash of each leaf table's file and columns, by OID.
+    pub files: BTreeMap<u32, u64>,
 }
 
 impl Bookmark {

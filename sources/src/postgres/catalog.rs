@@ -1,6 +1,6 @@
 //! What the source's catalog says about its tables.
 
-use indoc::indoc;
+use indoc::{formatdoc, indoc};
 use longshore_common::{Column, Error, ErrorKind, Ident, Result, TableName, postgres::Client};
 use serde::Deserialize;
 use tokio_postgres::types::{Json, Type};
@@ -13,6 +13,7 @@ const OLDEST_VERSION: i32 = 14;
 #[derive(Deserialize)]
 pub struct Table {
     pub name_is_usable: bool,
+    pub is_populated: bool,
     pub row_security: bool,
     /// The tables that hold its rows: itself, or its partitions.
     pub leaves: Vec<Leaf>,
@@ -26,6 +27,10 @@ pub struct Leaf {
     pub oid: u32,
     pub name: TableName,
     pub file: u32,
+    /// Since the snapshot, in which it may therefore read as empty.
+    pub was_rewritten: bool,
+    /// Its own numbers for its columns, which need not be its parent's.
+    pub attributes: Option<String>,
     pub bytes: u64,
     pub toast_bytes: u64,
     pub is_heap: bool,
@@ -66,16 +71,28 @@ pub async fn list(client: &Client, schema: Option<&Ident>) -> Result<Listing> {
     Ok(Listing { schema: Ident::new(schema), tables })
 }
 
+const CAN_LOCK: &str = "c.relkind in ('r', 'p', 'v') and has_table_privilege(c.oid, 'select')";
+
 /// The names of those tables that `LOCK TABLE` accepts, quoted by the server.
 pub async fn lockable(client: &Client, tables: &[&TableName]) -> Result<Vec<String>> {
-    let sql = indoc! {"
+    names_where(client, tables, CAN_LOCK).await
+}
+
+/// The names of the other tables that can be read, such as those with grants on single columns.
+pub async fn only_readable(client: &Client, tables: &[&TableName]) -> Result<Vec<String>> {
+    let can_read = "c.relispopulated and has_any_column_privilege(c.oid, 'select') and not row_security_active(c.oid)";
+    names_where(client, tables, &format!("not ({CAN_LOCK}) and {can_read}")).await
+}
+
+async fn names_where(client: &Client, tables: &[&TableName], condition: &str) -> Result<Vec<String>> {
+    let sql = formatdoc! {"
         select format('%I.%I', n.nspname, c.relname)
         from unnest($1, $2) w (schema, name)
         join pg_namespace n on n.nspname = w.schema::name
         join pg_class c on c.relnamespace = n.oid and c.relname = w.name::name
-        where c.relkind in ('r', 'p', 'v') and has_table_privilege(c.oid, 'select') and has_schema_privilege(n.oid, 'usage')
+        where has_schema_privilege(n.oid, 'usage') and {condition}
         order by c.oid"};
-    query(client, sql, tables).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
+    query(client, &sql, tables).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
 }
 
 pub async fn describe(client: &Client, tables: &[&TableName]) -> Result<Vec<Table>> {

@@ -2,7 +2,7 @@
 
 use indoc::indoc;
 use itertools::Itertools;
-use longshore_common::{Context, Error, Result, postgres::Client};
+use longshore_common::{Context, Error, ErrorKind, Result, postgres::Client};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
@@ -26,11 +26,13 @@ struct Snapshot {
 pub async fn survey(client: &Client, wanted: &[Wanted]) -> Result<Vec<Survey>> {
     let names = wanted.iter().map(|wanted| &wanted.table).collect_vec();
     // Locks come before the snapshot, since a table truncated after it would read as empty.
-    let lockable = catalog::lockable(client, &names).await?;
+    let (lockable, others) = tokio::try_join!(catalog::lockable(client, &names), catalog::only_readable(client, &names))?;
     let mut begin = "begin isolation level repeatable read; set local lock_timeout = '60s';".to_owned();
     if !lockable.is_empty() {
-        begin += &format!("lock table {} in access share mode", lockable.join(", "));
+        begin += &format!("lock table {} in access share mode;", lockable.join(", "));
     }
+    // These are locked by reading them, which takes the snapshot first. The catalog shows if one was rewritten meanwhile.
+    begin.extend(others.iter().map(|table| format!("select from {table} limit 0;")));
     client.batch_execute(&begin).await.context("locking the tables against changes of structure")?;
     let (snapshot, tables) = tokio::try_join!(Snapshot::export(client), catalog::describe(client, &names))?;
     wanted.iter().zip(tables).map(|(wanted, table)| snapshot.survey(wanted, table)).collect()
@@ -69,7 +71,7 @@ impl Snapshot {
             xmin: self.xmin,
             xmax: self.xmax,
             shape: xxh3_64(format!("{RANGE_BYTES} {shape}").as_bytes()),
-            files: table.leaves.iter().map(|leaf| (leaf.oid, leaf.file)).collect(),
+            files: table.leaves.iter().map(|leaf| (leaf.oid, hash_file(leaf))).collect(),
         };
         let last = wanted.bookmark.as_deref().map(serde_json::from_str::<Bookmark>).transpose()?;
 
@@ -127,6 +129,10 @@ impl Snapshot {
     }
 }
 
+fn hash_file(leaf: &Leaf) -> u64 {
+    xxh3_64(format!("{} {:?}", leaf.file, leaf.attributes).as_bytes())
+}
+
 fn check_access(wanted: &Wanted, table: &Table) -> Result<()> {
     let (name, plain) = (&wanted.table, wanted.table.plain());
     if !table.name_is_usable {
@@ -139,6 +145,13 @@ fn check_access(wanted: &Wanted, table: &Table) -> Result<()> {
             .remedy(format!(
                 "On the source, run: GRANT SELECT ON {name} TO <the role in the URL>. Or use `exclude_columns`."
             )));
+    }
+    if !table.is_populated {
+        return Err(Error::failed(format!("the materialized view {plain} has not been populated"))
+            .remedy(format!("On the source, run: REFRESH MATERIALIZED VIEW {name}")));
+    }
+    if table.leaves.iter().any(|leaf| leaf.was_rewritten) {
+        return Err(Error::new(ErrorKind::Outdated, format!("{plain} was rewritten while the batch started")));
     }
     if table.row_security {
         return Err(Error::failed(format!("row-level security may hide rows of {plain}, which would look deleted"))

@@ -16,6 +16,9 @@ leaves as (
            'oid', c.oid::int8,
            'name', json_build_object('schema', n.nspname, 'name', c.relname),
            'file', coalesce(nullif(c.relfilenode, 0), pg_relation_filenode(c.oid), 0)::int8,
+           'was_rewritten', c.relfilenode not in (0, coalesce(pg_relation_filenode(c.oid), 0)),
+           'attributes', (select string_agg(attnum::text, ' ' order by attname) from pg_attribute
+                          where attrelid = c.oid and attnum > 0 and not attisdropped),
            'bytes', coalesce(pg_relation_size(c.oid), 0),
            'toast_bytes', coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)), 0),
            'is_heap', c.relam = 2,
@@ -89,6 +92,7 @@ columns as (
 )
 select json_build_object(
   'name_is_usable', has_schema_privilege(c.relnamespace, 'usage'),
+  'is_populated', c.relispopulated,
   'row_security', row_security_active(w.oid),
   'leaves', coalesce(leaves.list, '[]'),
   'columns', coalesce(columns.list, '[]'),

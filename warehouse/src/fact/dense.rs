@@ -66,14 +66,15 @@ impl Lookup {
             on_family if on_family == family(key) => format!("r.{}", on.name),
             _ => return None,
         };
+        // Half the size makes for fewer misses of the processor's cache.
+        let narrow = if i32::try_from(dimension.next_key).is_ok() { "::int" } else { "" };
         let keys = format!(
-            "array(select coalesce(d.{}, 0) from generate_series(0, {slots} - 1) slot left join {} d on d.{} = {lowest} + slot order by slot)",
+            "array(select coalesce(d.{}, 0){narrow} from generate_series(0, {slots} - 1) slot left join {} d on d.{} = {lowest} + slot order by slot)",
             sql::list(dimension.model.surrogate_key()),
             dimension.model.work_table(),
             key.name,
         );
         Some(format!(
-            "case when {value} between {lowest} and {highest} then nullif(({keys})[{value} - {lowest} + 1], 0) end"
-        ))
+            "case when {value} between {lowest} and {highest} then nullif(({keys})[{value} - {lowest} + 1], 0)::{} end", self.column.sql_type))
     }
 }

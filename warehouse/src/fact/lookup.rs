@@ -20,6 +20,8 @@ pub struct Lookup {
     pub is_calendar: bool,
     /// Without a date, a row stays with the version that it first got. That needs stored keys that still mean the same.
     pub keeps_stored_keys: bool,
+    /// The fact was out of the project for a while, and its dimension has moved on.
+    pub missed_batches: bool,
     /// New, or changed in a way that can give any row another key.
     pub is_edited: bool,
     pub fingerprints: (u64, u64),
@@ -86,6 +88,7 @@ impl Lookup {
                 has_removals
                     .then(|| format!("{kept} not in (select {surrogate_key} from {work} where longshore_remove)")),
             );
+            conditions.extend(self.missed_batches.then(|| format!("{kept} in (select {surrogate_key} from {})", model.table)));
             choices.push(format!("case when {} then {kept} end", sql::all(conditions)));
         }
         for (place, (table, is_removed)) in tables.into_iter().enumerate() {

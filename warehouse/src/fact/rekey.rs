@@ -13,8 +13,7 @@ use crate::{
 
 /// Leaves out the rows that are among the model's changes, whose lookups are fresh.
 pub fn rows_to_rekey(model: &Model, batch: &Batch, dimensions: &[&Prepared]) -> Option<String> {
-    let missed_batches = model.stored.as_ref().is_some_and(|stored| stored.batch != batch.previous);
-    let rows = if model.lookups.iter().any(|lookup| lookup.is_edited || missed_batches) {
+    let rows = if model.lookups.iter().any(|lookup| lookup.is_edited || lookup.missed_batches) {
         format!("(select ctid, * from {})", model.table)
     } else {
         let lookups = model.lookups.iter().zip(dimensions);

@@ -59,6 +59,8 @@ pub(crate) struct Definition {
     pub key: Vec<Ident>,
     pub surrogate_key: Option<Ident>,
     pub columns: Vec<Ident>,
+    /// A hash of its SQL.
+    pub text: u64,
     /// A hash of all that decides its rows.
     pub query: u64,
     /// For each lookup's column, a hash of what it refers to and one of all that decides its value.

@@ -122,6 +122,7 @@ impl<'a> Resolver<'a> {
             key: key.clone(),
             surrogate_key,
             columns: columns.iter().map(|column| column.name.clone()).collect(),
+            text: sql::fingerprint(&query),
             query: sql::fingerprint(&(query, &columns, &fixed, time_zone_name(&self.project.warehouse))),
             lookups: lookups.iter().map(|lookup: &Lookup| (lookup.column.name.clone(), lookup.fingerprints)).collect(),
             has_versions: !history.is_empty() || stored.is_some_and(|stored| stored.definition.has_versions),
@@ -145,6 +146,7 @@ impl<'a> Resolver<'a> {
         };
         refuse_clashing_names(&model, select)?;
         refuse_new_identity(&model)?;
+        refuse_lost_columns(&model, select)?;
         Ok(model)
     }
 
@@ -180,6 +182,7 @@ impl<'a> Resolver<'a> {
             missing: written.missing,
             is_calendar,
             keeps_stored_keys: dimension.definition.has_versions && before.is_some_and(|before| before.0 == target),
+            missed_batches: stored.is_some_and(|stored| stored.batch != self.catalog.published),
             is_edited: before.is_none_or(|before| before.1 != rules),
             fingerprints: (target, rules),
         })
@@ -264,4 +267,15 @@ fn refuse_new_identity(model: &Model) -> Result<()> {
         .place
         .mistake(format!("it was loaded {change}"))
         .remedy("Undo the edit. Or rename the model, or drop its table, to load it afresh without its history."))
+}
+
+/// With `select *`, a column can go without the SQL failing.
+fn refuse_lost_columns(model: &Model, select: &Select) -> Result<()> {
+    let Some(StoredModel { definition: old, .. }) = &model.stored else { return Ok(()) };
+    match old.columns.iter().find(|name| old.text == model.definition.text && !model.definition.columns.contains(name)) {
+        None => Ok(()),
+        Some(name) => Err(select.sql.place
+            .mistake(format!("its SQL no longer gives the column `{}`, which the source has dropped or renamed", name.as_str()))
+            .remedy("List the columns that you want in place of `*`. Use AS to keep a renamed column's old name.")),
+    }
 }

@@ -69,11 +69,11 @@ create table longshore.models (
   primary key (schema, name)
 );
 
-create function longshore.batch_time() returns timestamptz stable parallel safe
+create function longshore.batch_time() returns timestamptz stable parallel safe security definer
 return (select time from longshore.batches, longshore.state
         where batch = coalesce(nullif(current_setting('longshore.as_of', true), '')::int, published));
 
-create function longshore.batch_date() returns date stable parallel safe
+create function longshore.batch_date() returns date stable parallel safe security definer
 return (select (time at time zone time_zone)::date from longshore.batches, longshore.state
         where batch = coalesce(nullif(current_setting('longshore.as_of', true), '')::int, published));
 
@@ -108,3 +108,7 @@ begin
     raise 'the lease has passed to another worker' using errcode = 'LS002';
   end if;
 end $$;
+
+-- Anyone may run a model's SQL, and so ask for the batch's time. Nothing else here is theirs to use.
+grant usage on schema longshore to public;
+revoke execute on function longshore.enter, longshore.evict, longshore.finish from public;

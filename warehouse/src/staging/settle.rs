@@ -65,9 +65,11 @@ pub async fn settle<'a>(
     }
     transaction
         .queue(&format!("update longshore.staged_tables set has_unpublished_versions = true where id = {}", table.id));
-    let lanes = match table.layout.key.iter().flatten().find_map(|name| table.layout.column(name)) {
+    // Lanes commit apart, so the delta must stay as the workers left it, for a coordinator that takes over.
+    let can_split = table.is_indexed && net.moved == 0;
+    let lanes = match table.layout.key.iter().flatten().find_map(|name| table.layout.column(name)).filter(|_| can_split) {
         Some(column) => {
-            lanes::split(&mut transaction, &table.delta().to_string(), column, net.seen + net.gone - 2 * net.moved)
+            lanes::split(&mut transaction, &table.delta().to_string(), column, net.seen + net.gone)
                 .await?
         }
         None => vec![Lane::default()],
