@@ -2,8 +2,15 @@
 
 use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf};
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 use longshore_coordinator::DEFAULT_LEASE_TIME;
+
+use crate::{
+    certs,
+    network::{self, Certificate, Election, Trust, Way},
+};
+
+const TOKEN_HELP: &str = "A cluster's secret comes from LONGSHORE_TOKEN.";
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -25,19 +32,24 @@ pub enum Command {
     Status(Status),
     /// Load a small shop into a throwaway PostgreSQL, change it, and load it again
     Demo(Demo),
-    /// Serve the project to workers and to `run --coordinator`
+    /// Serve the project to workers and to `run`
     Coordinator(Coordinator),
     /// Read sources for a coordinator
     Worker(Worker),
+    /// Make the certificates that a cluster needs off loopback
+    Certs(Certs),
+    /// Exit with 0 if a member's /healthz or /readyz says that all is well
+    Health(Health),
 }
 
 #[derive(Args, Default)]
+#[command(after_help = TOKEN_HELP)]
 pub struct Run {
     /// The batch time: RFC 3339, or a date, meaning its midnight [default: now]
     #[arg(long, value_name = "TIME")]
     pub at: Option<String>,
     /// How many workers to run in this process [default: one for each core, up to 8]
-    #[arg(long, value_name = "N", conflicts_with = "coordinator")]
+    #[arg(long, value_name = "N", conflicts_with_all = ["coordinator", "etcd"])]
     pub workers: Option<NonZeroUsize>,
     /// Read only this source or table, and leave other staging as it is; may be repeated
     #[arg(long, value_name = "SOURCE[.TABLE]")]
@@ -51,9 +63,11 @@ pub struct Run {
     /// Print the result as one line of JSON
     #[arg(long)]
     pub json: bool,
-    /// Run the batch on this coordinator, whose secret is in LONGSHORE_TOKEN
-    #[arg(long, value_name = "URL")]
-    pub coordinator: Option<String>,
+    #[command(flatten)]
+    pub way: Way,
+    /// How long to wait for a leader when there is none
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, help_heading = "Cluster")]
+    pub patience: u64,
 }
 
 #[derive(Args)]
@@ -76,23 +90,63 @@ pub struct Demo {
 }
 
 #[derive(Args)]
-#[command(after_help = "The cluster's secret comes from LONGSHORE_TOKEN.")]
+#[command(after_help = TOKEN_HELP)]
 pub struct Coordinator {
     /// The address to listen on
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7420")]
     pub listen: SocketAddr,
-    /// How long a worker may stay silent before its lease goes to another
-    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_LEASE_TIME.as_secs(), value_parser = clap::value_parser!(u64).range(1..=3600))]
+    /// The URL that etcd gives out while this coordinator leads [default: from --listen]
+    #[arg(long, value_name = "URL")]
+    pub advertise: Option<String>,
+    /// Serve /healthz, /readyz and /metrics on this address
+    #[arg(long, value_name = "ADDR")]
+    pub http: Option<SocketAddr>,
+    /// How long a worker or the leader may stay silent before another takes its place
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_LEASE_TIME.as_secs(), value_parser = value_parser!(u64).range(1..=3600))]
     pub lease_seconds: u64,
+    /// How long a batch waits for a database that has gone
+    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u64).range(1..=86_400))]
+    pub patience: u64,
+    #[command(flatten)]
+    pub etcd: Election,
+    #[command(flatten)]
+    pub certificate: Certificate,
+    #[command(flatten)]
+    pub trust: Trust,
 }
 
 #[derive(Args)]
-#[command(after_help = "The cluster's secret comes from LONGSHORE_TOKEN.")]
+#[command(after_help = TOKEN_HELP, group = ArgGroup::new("leader").args(["coordinator", "etcd"]).required(true))]
 pub struct Worker {
-    /// The coordinator to take leases from
-    #[arg(long, value_name = "URL")]
-    pub coordinator: String,
     /// How many leases to work on at once
     #[arg(long, value_name = "N", default_value = "1")]
     pub slots: NonZeroUsize,
+    /// Also read the sources that have this label; may be repeated
+    #[arg(long, value_name = "LABEL", value_delimiter = ',', value_parser = network::name)]
+    pub label: Vec<String>,
+    /// Serve /healthz and /readyz on this address
+    #[arg(long, value_name = "ADDR")]
+    pub http: Option<SocketAddr>,
+    #[command(flatten)]
+    pub way: Way,
+    #[command(flatten)]
+    pub certificate: Certificate,
+}
+
+#[derive(Args)]
+pub struct Certs {
+    /// The names and IP addresses by which the coordinators are reached
+    #[arg(value_name = "HOST", required = true, value_parser = certs::host)]
+    pub hosts: Vec<String>,
+    /// The folder for ca.pem, ca-key.pem, cert.pem and key.pem
+    #[arg(long, value_name = "PATH", default_value = "certs")]
+    pub dir: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Health {
+    /// For example, http://127.0.0.1:7421/readyz
+    pub url: String,
+    #[command(flatten)]
+    pub trust: Trust,
 }

@@ -1,47 +1,104 @@
 //! The members of a cluster.
 
-use std::{path::PathBuf, time::Duration};
+use std::{future::pending, net::SocketAddr, path::PathBuf, time::Duration};
 
 use longshore_common::{Error, Result, project::Project};
-use longshore_coordinator::Coordinator;
-use longshore_proto::{Remote, Token};
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    task::JoinSet,
-};
+use longshore_coordinator::{Candidacy, Coordinator, Listener, Role, Settings, serve_probes};
+use longshore_proto::{Address, KeyPair, Token};
+use longshore_worker::Worker;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::arguments;
 
 pub async fn coordinate(project_file: PathBuf, options: &arguments::Coordinator) -> Result<()> {
-    let token = Token::from_environment()?;
+    let (token, tls, trust) = (Token::from_environment()?, options.certificate.read()?, options.trust.read()?);
+    let etcd = options.etcd.client(&trust)?;
     Project::load(&project_file)?;
-    let coordinator = Coordinator::bind(project_file, options.listen, Duration::from_secs(options.lease_seconds))?;
-    tracing::info!("listening on http://{}", coordinator.address()?);
-    until_stopped(coordinator.serve(token)).await
+    let listener = Listener::bind(options.listen, "--listen", tls.clone())?;
+    let role = match etcd {
+        Some(etcd) => Role::Elected(Candidacy { etcd, url: advertised(options, &listener)?, trust }),
+        None => Role::Sole,
+    };
+    let http = bind_http(options.http, tls)?;
+    let (lease_time, patience) = (Duration::from_secs(options.lease_seconds), Duration::from_secs(options.patience));
+    let coordinator = Coordinator::new(Settings { project_file, lease_time, patience, role }, token);
+
+    let mut stop = Stop::new()?;
+    tracing::info!("listening on {}", listener.url());
+    let ended = tokio::select! {
+        biased;
+        ended = coordinator.serve(listener) => ended,
+        ended = serve_if(http, |http| coordinator.serve_http(http)) => ended,
+        ended = coordinator.take_part() => ended,
+        () = stop.signal() => Ok(()),
+    };
+    coordinator.resign().await;
+    ended
+}
+
+fn advertised(options: &arguments::Coordinator, listener: &Listener) -> Result<String> {
+    let own = listener.url();
+    let url = match &options.advertise {
+        Some(url) if url.contains("://") => url.clone(),
+        Some(host) => own.replace(&listener.address.to_string(), host),
+        None if listener.address.ip().is_unspecified() => {
+            return Err(Error::project(format!("the others cannot reach this coordinator at {own}"))
+                .remedy("Tell them where it is, with `--advertise https://HOST:PORT`."));
+        }
+        None => own,
+    };
+    Ok(Address::parse(&url, &Default::default())?.to_string())
 }
 
 pub async fn work(options: &arguments::Worker) -> Result<()> {
-    let coordinator = Remote::new(&options.coordinator, Token::from_environment()?)?;
+    let coordinator =
+        options.way.remote()?.ok_or_else(|| Error::project("a worker needs `--coordinator` or `--etcd`"))?;
+    let worker = Worker::new(coordinator, options.label.clone());
+    let http = bind_http(options.http, if options.http.is_some() { options.certificate.read()? } else { None })?;
+    let probed = worker.clone();
+
+    let mut stop = Stop::new()?;
     tracing::info!("taking leases, {} at a time", options.slots);
-    until_stopped(run_workers(&coordinator, options.slots.get())).await
+    let drain_then_quit = async {
+        stop.signal().await;
+        tracing::info!("draining; a second signal stops it at once");
+        worker.drain();
+        stop.signal().await;
+    };
+    tokio::select! {
+        ended = worker.work(options.slots.get()) => ended?,
+        ended = serve_if(http, |http| serve_probes(http, move || probed.is_ready())) => ended?,
+        () = drain_then_quit => {}
+    }
+    worker.leave().await;
+    Ok(())
 }
 
-/// Returns only when the coordinator refuses them.
-pub async fn run_workers(coordinator: &Remote, count: usize) -> Result<()> {
-    let name = |slot| format!("{}/{slot}", std::process::id());
-    let mut workers: JoinSet<_> =
-        (1..=count).map(|slot| longshore_worker::work(coordinator.clone(), name(slot))).collect();
-    match workers.join_next().await {
-        Some(Ok(ended)) => ended,
-        _ => Err(Error::failed("a worker stopped unexpectedly")),
+fn bind_http(address: Option<SocketAddr>, tls: Option<KeyPair>) -> Result<Option<Listener>> {
+    let listener = address.map(|address| Listener::bind(address, "--http", tls)).transpose()?;
+    Ok(listener.inspect(|listener| tracing::info!("serving HTTP on {}", listener.url())))
+}
+
+async fn serve_if<F: Future>(listener: Option<Listener>, serve: impl FnOnce(Listener) -> F) -> F::Output {
+    match listener {
+        Some(listener) => serve(listener).await,
+        None => pending().await,
     }
 }
 
-pub async fn until_stopped(service: impl Future<Output = Result<()>>) -> Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    tokio::select! {
-        ended = service => ended,
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
+/// SIGINT and SIGTERM, which from its making on no longer end the process.
+pub struct Stop([Signal; 2]);
+
+impl Stop {
+    pub fn new() -> Result<Self> {
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    pub async fn signal(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
     }
 }

@@ -83,7 +83,8 @@ pub async fn demo(options: &Demo) -> Result<()> {
         server.url("warehouse"),
         program.display(),
     ))?;
-    cluster::until_stopped(std::future::pending()).await
+    cluster::Stop::new()?.signal().await;
+    Ok(())
 }
 
 async fn table(client: &Client, query: &str) -> Result<String> {

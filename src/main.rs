@@ -1,8 +1,13 @@
 //! The `longshore` binary: arguments and terminal output.
 
+// The compiler needs more than its default depth to lay out a batch's nested futures.
+#![recursion_limit = "256"]
+
 mod arguments;
+mod certs;
 mod cluster;
 mod demo;
+mod network;
 mod output;
 mod run;
 
@@ -54,5 +59,7 @@ async fn execute(Arguments { config, command }: Arguments) -> Result<()> {
         Command::Demo(options) => demo::demo(&options).await,
         Command::Coordinator(options) => cluster::coordinate(config, &options).await,
         Command::Worker(options) => cluster::work(&options).await,
+        Command::Certs(options) => certs::certs(&options),
+        Command::Health(options) => longshore_coordinator::probe(&options.url, &options.trust.read()?).await,
     }
 }

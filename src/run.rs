@@ -1,63 +1,130 @@
 //! `longshore run`. Alone, it hosts a coordinator and workers, and talks to them as it would to a cluster.
 
-use std::{net::Ipv4Addr, path::PathBuf};
+use std::{
+    net::Ipv4Addr,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
-use longshore_common::{Error, Result, Summary};
-use longshore_coordinator::{Coordinator, DEFAULT_LEASE_TIME};
-use longshore_proto::{Remote, RunRequest, Token, event::Kind};
+use longshore_common::{Error, ErrorKind, Result, Summary};
+use longshore_coordinator::{Coordinator, DEFAULT_LEASE_TIME, Listener, Role, Settings};
+use longshore_proto::{Empty, Remote, RunRequest, Token, Trust, event::Kind};
+use longshore_worker::Worker;
 
-use crate::{arguments::Run, cluster, output};
+use crate::{
+    arguments::Run,
+    output::{self, progress::Bars},
+};
 
 const MOST_DEFAULT_WORKERS: usize = 8;
+/// How long a lone run that is under way waits for a server that has gone.
+const PATIENCE_ALONE: Duration = Duration::from_secs(30);
+const PAUSE: Duration = Duration::from_millis(200);
+
+/// Follows one request to its end, through any number of leaders.
+struct Follower {
+    request: RunRequest,
+    batch: Option<i32>,
+    /// Since when no leader has been answering.
+    alone_since: Option<Instant>,
+}
 
 pub async fn run(project_file: PathBuf, options: &Run) -> Result<()> {
-    let outcome = match &options.coordinator {
-        Some(url) => async { follow(&Remote::new(url, Token::from_environment()?)?, options).await }.await,
-        None => alone(project_file, options).await,
+    let request = RunRequest {
+        id: format!("{:032x}", rand::random::<u128>()),
+        at: options.at.clone(),
+        full: options.full,
+        only: options.only.clone(),
+        allow_deletes: options.allow_deletes.clone(),
+    };
+    let mut follower = Follower { request, batch: None, alone_since: None };
+    let outcome = match options.way.remote() {
+        Ok(Some(cluster)) => follower.follow_cluster(&cluster, options).await,
+        Ok(None) => follower.follow_own(project_file, options).await,
+        Err(error) => Err(error),
     };
     match outcome {
         Ok(summary) if options.json => output::json(&summary),
         Ok(summary) => output::summary(&summary),
         Err(error) if options.json => {
-            output::json(&serde_json::json!({ "status": "failed", "error": error.message, "remedy": error.remedy }))?;
+            let Error { message, remedy, .. } = &error;
+            let batch = follower.batch;
+            output::json(
+                &serde_json::json!({ "batch": batch, "status": "failed", "error": message, "remedy": remedy }),
+            )?;
             Err(error)
         }
         Err(error) => Err(error),
     }
 }
 
-async fn alone(project_file: PathBuf, options: &Run) -> Result<Summary> {
-    let token = Token::random()?;
-    let coordinator = Coordinator::bind(project_file, (Ipv4Addr::LOCALHOST, 0).into(), DEFAULT_LEASE_TIME)?;
-    let remote = Remote::new(&coordinator.address()?.to_string(), token.clone())?;
-    let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_DEFAULT_WORKERS));
-    let workers = options.workers.map_or_else(cores, |workers| workers.get());
-    tokio::select! {
-        outcome = follow(&remote, options) => outcome,
-        Err(error) = coordinator.serve(token) => Err(error),
-        Err(error) = cluster::run_workers(&remote, workers) => Err(error),
-    }
-}
-
-async fn follow(coordinator: &Remote, options: &Run) -> Result<Summary> {
-    let request = RunRequest {
-        at: options.at.clone(),
-        full: options.full,
-        only: options.only.clone(),
-        allow_deletes: options.allow_deletes.clone(),
-    };
-    let mut events =
-        coordinator.client().run(request).await.map_err(|status| coordinator.explain(&status))?.into_inner();
-    let mut bars = output::progress::Bars::default();
-    while let Ok(Some(event)) = events.message().await {
-        match event.kind {
-            Some(Kind::Progress(progress)) => bars.show(&progress),
-            Some(Kind::Notice(text)) => bars.note(&text),
-            Some(Kind::Summary(summary)) => return Ok(serde_json::from_str(&summary)?),
-            Some(Kind::Failure(failure)) => return Err(failure.into()),
-            None => {}
+impl Follower {
+    async fn follow_own(&mut self, project_file: PathBuf, options: &Run) -> Result<Summary> {
+        let token = Token::random()?;
+        let listener = Listener::bind((Ipv4Addr::LOCALHOST, 0).into(), "--listen", None)?;
+        let remote = Remote::fixed(&listener.url(), &Trust::default(), token.clone())?;
+        let settings =
+            Settings { project_file, lease_time: DEFAULT_LEASE_TIME, patience: PATIENCE_ALONE, role: Role::Alone };
+        let (coordinator, worker) = (Coordinator::new(settings, token), Worker::new(remote.clone(), Vec::new()));
+        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_DEFAULT_WORKERS));
+        tokio::select! {
+            outcome = self.follow(&remote, PATIENCE_ALONE) => outcome,
+            Err(error) = coordinator.serve(listener) => Err(error),
+            Err(error) = worker.work(options.workers.map_or_else(cores, |workers| workers.get())) => Err(error),
         }
     }
-    Err(Error::failed("lost touch with the coordinator before the batch ended")
-        .remedy("`longshore status` shows whether it was published."))
+
+    async fn follow_cluster(&mut self, cluster: &Remote, options: &Run) -> Result<Summary> {
+        // An address at which nobody has ever answered is a mistake to report at once.
+        if options.way.coordinator.is_some() {
+            cluster.call(|mut client| async move { client.greet(Empty {}).await }).await?;
+        }
+        self.follow(cluster, Duration::from_secs(options.patience)).await
+    }
+
+    async fn follow(&mut self, coordinator: &Remote, patience: Duration) -> Result<Summary> {
+        let mut bars = Bars::default();
+        loop {
+            let error = match self.listen(coordinator, &mut bars).await {
+                Ok(Some(outcome)) => return outcome,
+                Ok(None) => Error::new(ErrorKind::Transient, "the coordinator no longer leads"),
+                Err(error) => error,
+            };
+            if error.kind != ErrorKind::Transient || self.alone_since.is_some_and(|since| since.elapsed() > patience) {
+                return Err(match self.batch {
+                    Some(batch) => error
+                        .context(format!("lost touch with batch {batch} before it ended"))
+                        .remedy("It may yet be published. `longshore status` shows how it stands."),
+                    None => error,
+                });
+            }
+            if self.alone_since.is_none() {
+                self.alone_since = Some(Instant::now());
+                bars.note(&format!("Trying again for up to {} s after: {error}", patience.as_secs()));
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    /// The batch's outcome, if this leader gives one.
+    async fn listen(&mut self, coordinator: &Remote, bars: &mut Bars) -> Result<Option<Result<Summary>>> {
+        let listened = coordinator.call(|mut client| async move {
+            let mut events = client.run(self.request.clone()).await?.into_inner();
+            self.alone_since = None;
+            while let Some(event) = events.message().await? {
+                match event.kind {
+                    Some(Kind::Batch(batch)) => self.batch = Some(batch),
+                    Some(Kind::Progress(progress)) => bars.show(&progress),
+                    Some(Kind::Notice(text)) => bars.note(&text),
+                    Some(Kind::Summary(summary)) => {
+                        return Ok(Some(serde_json::from_str(&summary).map_err(Error::from)));
+                    }
+                    Some(Kind::Failure(failure)) => return Ok(Some(Err(failure.into()))),
+                    None => {}
+                }
+            }
+            Ok(None)
+        });
+        listened.await
+    }
 }

@@ -1,125 +1,146 @@
 //! One batch from start to end, with the attempts that it takes.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use jiff::{Timestamp, TimestampRound, Unit, civil::DateTime, tz::TimeZone};
 use longshore_common::{Error, ErrorKind, Result, Summary, project::Project};
-use longshore_proto::RunRequest;
-use longshore_warehouse::{Batch, Catalog, Warehouse, model, staging};
+use longshore_warehouse::{Batch, Claim, Order, Warehouse};
 
-use crate::{
-    desk::Desk,
-    pipeline::Pipeline,
-    progress::Reporter,
-    selection::Names,
-    survey::{Surveyed, Surveyor},
-};
+use crate::{Coordinator, attempt::Attempt, progress::Reporter, work::Connections};
 
-/// The coordinator's own connections to the warehouse, apart from the one that holds the run lock.
-const CONNECTIONS: usize = 8;
-const MOST_ATTEMPTS: u32 = 4;
-/// How long a batch that is under way waits for a server that has gone.
-const OUTAGE_PATIENCE: Duration = Duration::from_secs(30);
-const PAUSE: Duration = Duration::from_millis(500);
+const MOST_ATTEMPTS_ALONE: u32 = 4;
+/// A cluster has more parts that can fail, and keeps what an attempt has finished.
+const MOST_ATTEMPTS_IN_A_CLUSTER: u32 = 8;
 
 struct Run<'a> {
-    project: &'a Project,
-    request: &'a RunRequest,
-    desk: &'a Desk,
-    reporter: &'a Reporter,
-    started: Instant,
-    time: Timestamp,
-    number: Option<i32>,
+    attempt: Attempt<'a>,
+    time: Option<Timestamp>,
+    warehouse: Option<Warehouse>,
     /// How many times the batch has got as far as reading.
     attempts: u32,
+    /// The work of earlier attempts must not be kept.
+    starts_afresh: bool,
 }
 
-pub async fn run(project: &Project, request: &RunRequest, desk: &Desk, reporter: &Reporter) -> Result<Summary> {
-    let started = Instant::now();
-    let at = request.at.as_deref().map(|text| parse_time(text, &project.warehouse.time_zone)).transpose()?;
-    let mut warehouse = Warehouse::take(&project.warehouse, CONNECTIONS).await?;
-    let time = to_microseconds(at.unwrap_or_else(Timestamp::now));
-    let mut run = Run { project, request, desk, reporter, started, time, number: None, attempts: 0 };
-    let outcome = run.persevere(&mut warehouse).await;
-
-    let tidied = match (&outcome, run.number) {
-        (Ok(_), _) => warehouse.prune(project.warehouse.keep_batches).await,
-        (Err(error), Some(number)) => {
-            async { warehouse.start_afresh().await.and(Batch::record_failure(&warehouse, number, error).await) }.await
-        }
-        (Err(_), None) => Ok(()),
+pub async fn run(
+    coordinator: &Coordinator,
+    project: &Project,
+    order: &Order,
+    at: Option<&str>,
+    reporter: &Reporter,
+) -> Result<Summary> {
+    let attempt = Attempt { coordinator, project, order, reporter, started: Instant::now() };
+    let time = at.map(|text| parse_time(text, &project.warehouse.time_zone)).transpose()?;
+    let mut run = Run { attempt, time, warehouse: None, attempts: 0, starts_afresh: false };
+    let outcome = match run.persevere().await {
+        Err(error) if reporter.batch().is_some() => run.give_up(error).await,
+        outcome => outcome,
     };
-    if let Err(error) = tidied {
-        reporter.notice(format!("The next run will tidy up, since this one could not: {error}"));
+    coordinator.snapshots.release();
+    if let Some(warehouse) = run.warehouse {
+        if outcome.is_ok()
+            && let Err(error) = warehouse.while_held(warehouse.prune(project.warehouse.keep_batches)).await
+        {
+            reporter.notice(format!("The next run will tidy up, since this one could not: {error}"));
+        }
+        warehouse.release().await;
     }
-    warehouse.release().await;
     outcome
 }
 
 impl Run<'_> {
-    async fn persevere(&mut self, warehouse: &mut Warehouse) -> Result<Summary> {
-        let mut outcome = self.attempt(warehouse).await;
-        let (mut attempts, mut failed_at) = (0, Instant::now());
-        while let Err(error) = &outcome {
-            if std::mem::replace(&mut attempts, self.attempts) < self.attempts {
-                failed_at = Instant::now();
-            }
-            // A server that was never there is a mistake to report at once.
-            let may_pass = error.kind == ErrorKind::Outdated || error.kind == ErrorKind::Transient && attempts > 0;
-            if !may_pass || failed_at.elapsed() > OUTAGE_PATIENCE {
-                break;
-            }
-            let error = error.clone();
-            if error.kind == ErrorKind::Transient {
-                tokio::time::sleep(PAUSE).await;
-            }
-            outcome = match self.recover(warehouse).await {
-                Ok(Some(receipt)) => Ok(receipt),
-                Ok(None) if attempts >= MOST_ATTEMPTS => {
-                    return Err(error.context(format!("after {attempts} attempts")));
-                }
-                Ok(None) => {
-                    self.reporter.notice(format!("Starting the batch again after: {error}"));
-                    self.attempt(warehouse).await
-                }
-                Err(error) => Err(error),
+    async fn persevere(&mut self) -> Result<Summary> {
+        let Attempt { coordinator: Coordinator { settings, .. }, reporter, .. } = self.attempt;
+        let most_attempts = if settings.is_alone() { MOST_ATTEMPTS_ALONE } else { MOST_ATTEMPTS_IN_A_CLUSTER };
+        let (mut failing_since, mut last_message) = (None, String::new());
+        loop {
+            let attempts_before = self.attempts;
+            let error = match self.try_once().await {
+                Ok(summary) => return Ok(summary),
+                Err(error) => error,
             };
+            failing_since.take_if(|_| self.attempts > attempts_before);
+            let has_waited = failing_since.get_or_insert_with(Instant::now).elapsed();
+            match error.kind {
+                ErrorKind::Outdated => self.starts_afresh = true,
+                // For a lone run, a server that was never there is a mistake to report at once.
+                ErrorKind::Transient if self.attempts > 0 || !settings.is_alone() => {}
+                _ => return Err(error),
+            }
+            if self.attempts >= most_attempts {
+                return Err(error.context(format!("after {} attempts at the batch", self.attempts)));
+            } else if has_waited > settings.patience {
+                return Err(error);
+            } else if error.message != last_message {
+                reporter.notice(format!("Starting the batch again after: {error}"));
+            }
+            if error.kind == ErrorKind::Transient {
+                tokio::time::sleep(settings.pause()).await;
+            }
+            last_message = error.message;
         }
-        outcome
     }
 
-    /// Returns the receipt if the batch was published after all, and only the reply was lost.
-    async fn recover(&self, warehouse: &mut Warehouse) -> Result<Option<Summary>> {
-        if warehouse.start_afresh().await.is_err() {
-            warehouse.take_again(&self.project.warehouse, CONNECTIONS).await?;
+    async fn try_once(&mut self) -> Result<Summary> {
+        let Attempt { coordinator, order, reporter, .. } = self.attempt;
+        let is_first_alone = coordinator.settings.is_alone() && reporter.batch().is_none();
+        let warehouse = self.secure().await?;
+        let warehouse = &*self.warehouse.insert(warehouse);
+        // It may have begun under another leader, or been published by a commit whose reply was lost.
+        if !is_first_alone && let Some(record) = warehouse.while_held(Batch::recall(warehouse, order)).await? {
+            reporter.begin(record.batch);
+            self.time = Some(record.time);
+            if let Some(outcome) = record.outcome() {
+                return outcome;
+            }
         }
-        match self.number {
-            Some(number) => Batch::receipt(warehouse, number).await,
-            None => Ok(None),
-        }
+        let time = to_microseconds(*self.time.get_or_insert_with(Timestamp::now));
+        warehouse.while_held(self.attempt.run(warehouse, time, &mut self.attempts)).await
     }
 
-    async fn attempt(&mut self, warehouse: &Warehouse) -> Result<Summary> {
-        let Self { project, request, desk, reporter, started, .. } = *self;
-        let catalog = Catalog::load(warehouse).await?;
-        let batch = Batch::start(warehouse, &project.warehouse, &catalog, self.time, self.number).await?;
-        self.number = Some(batch.number);
-
-        let only = Names::new("--only", &request.only);
-        let surveyor = Surveyor { project, catalog: &catalog, only, full: request.full, batch: batch.number };
-        let Surveyed { tables, mut readings, snapshots } = surveyor.survey().await?;
-        let unguarded = Names::new("--allow-deletes", &request.allow_deletes);
-        unguarded.check(project, tables.iter().map(|table| &table.name))?;
-        for reading in readings.iter_mut().filter(|reading| unguarded.covers(&tables[reading.table].name)) {
-            reading.max_deleted = 1.0;
+    /// The warehouse under a new generation, with all earlier work fenced out.
+    async fn secure(&mut self) -> Result<Warehouse> {
+        let Attempt { coordinator: Coordinator { settings, election, snapshots, .. }, project, order, .. } =
+            self.attempt;
+        let continuing = (!self.starts_afresh && !settings.is_alone()).then_some(order.id.as_str());
+        if continuing.is_none() {
+            snapshots.release();
         }
+        let mut held = self.warehouse.take();
+        if let Some(warehouse) = &mut held
+            && warehouse.start_again(continuing).await.is_err()
+        {
+            held = None;
+        }
+        let connections = Connections::within(project.warehouse.max_connections).coordinator;
+        let claim = Claim { lineage: election.lineage, connections, silence: settings.silence() };
+        let warehouse = match held {
+            Some(warehouse) => warehouse,
+            None => Warehouse::take(&project.warehouse, claim, || election.confirm(), continuing).await?,
+        };
+        self.starts_afresh = false;
+        Ok(warehouse)
+    }
 
-        let models = model::describe(warehouse.begin().await?, project, &catalog, &tables).await?;
-        self.attempts += 1;
-        staging::provide(warehouse, &batch, &tables).await?;
-        model::reshape(warehouse, &models).await?;
-        let (tables, readings, models) = (&tables[..], &readings[..], &models[..]);
-        Pipeline { warehouse, batch: &batch, desk, reporter, tables, readings, models, started }.run(snapshots).await
+    /// Undoes the batch and records why, unless it turns out to have been published.
+    async fn give_up(&mut self, error: Error) -> Result<Summary> {
+        let Attempt { order, reporter, .. } = self.attempt;
+        self.starts_afresh = true;
+        let recorded = async {
+            let warehouse = self.secure().await?;
+            let warehouse = &*self.warehouse.insert(warehouse);
+            warehouse.while_held(Batch::record_failure(warehouse, order, &error)).await
+        };
+        match recorded.await {
+            Ok(record) => record.and_then(|record| record.outcome()?.ok()).ok_or(error),
+            Err(obstacle) => {
+                reporter.notice(format!(
+                    "The warehouse has no record of this failure, so see `longshore status` for how the batch ended: \
+                     {obstacle}"
+                ));
+                Err(error)
+            }
+        }
     }
 }
 

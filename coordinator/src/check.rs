@@ -9,7 +9,8 @@ use longshore_warehouse::{
 
 use crate::{
     selection::Names,
-    survey::{Reading, Surveyed, Surveyor},
+    survey::Surveyor,
+    surveyed::{Reading, Surveyed},
 };
 
 pub struct Finding {

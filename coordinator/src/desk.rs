@@ -1,27 +1,39 @@
 //! Where workers' calls meet the running batch.
 
 use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
+    collections::BTreeSet,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use longshore_common::Result;
+use longshore_common::{Error, ErrorKind, Result};
 use longshore_proto::{Lease, LeaseId};
 use tokio::sync::{Notify, mpsc};
 
-use crate::scheduler::{Attempt, Scheduler, Task};
+use crate::{
+    locked,
+    roster::Roster,
+    scheduler::{Attempt, Scheduler, Slot, Task},
+    work::Work,
+};
+
+const HEARTBEATS_PER_LEASE: u32 = 5;
+/// A worker that gets no lease asks again this often, which shows that it is still there.
+const WAITS_PER_LEASE: u32 = 3;
 
 pub struct Desk {
     pub lease_time: Duration,
+    /// Taken before `roster` where both are needed.
     open: Mutex<Option<Open>>,
+    roster: Mutex<Roster>,
+    /// A task or a seat may have become free.
     has_work: Notify,
 }
 
 struct Open {
     generation: i32,
     scheduler: Scheduler,
-    /// By task, without their ids.
-    leases: Vec<Lease>,
+    work: Arc<Work>,
     outcomes: mpsc::UnboundedSender<(Task, Result<String>)>,
 }
 
@@ -32,81 +44,124 @@ pub struct Offer<'a> {
     pub outcomes: mpsc::UnboundedReceiver<(Task, Result<String>)>,
 }
 
+pub struct Load {
+    pub waiting_ranges: usize,
+    pub running_ranges: usize,
+    pub workers: usize,
+    pub slots: usize,
+}
+
 impl Desk {
     pub fn new(lease_time: Duration) -> Self {
-        Self { lease_time, open: Mutex::default(), has_work: Notify::new() }
+        Self { lease_time, open: Mutex::default(), roster: Roster::new(lease_time).into(), has_work: Notify::new() }
     }
 
-    pub fn offer(&self, generation: i32, leases: Vec<Lease>) -> Offer<'_> {
+    pub fn offer(&self, generation: i32, work: Arc<Work>) -> Offer<'_> {
         let (sender, outcomes) = mpsc::unbounded_channel();
-        let scheduler = Scheduler::new(leases.len(), self.lease_time);
-        *self.open() = Some(Open { generation, scheduler, leases, outcomes: sender });
+        let scheduler = Scheduler::new(work.demands(), work.limits.clone(), self.lease_time);
+        *locked(&self.open) = Some(Open { generation, scheduler, work, outcomes: sender });
         self.has_work.notify_waiters();
         Offer { desk: self, outcomes }
     }
 
-    /// Waits until there is work.
-    pub async fn take(&self) -> Lease {
+    /// Waits a while for work, unless the slot has connections open that it would then leave idle.
+    pub async fn take(&self, slot: &Slot, labels: &[String], is_connected: bool) -> Option<Lease> {
+        locked(&self.roster).enrol(slot, labels, Instant::now());
+        if is_connected {
+            return self.grant(slot, labels, true);
+        }
+        let deadline = tokio::time::Instant::now() + self.lease_time / WAITS_PER_LEASE;
         loop {
             let woken = self.has_work.notified();
-            if let Some(lease) = self.grant() {
-                return lease;
+            if let Some(lease) = self.grant(slot, labels, false) {
+                return Some(lease);
             }
-            woken.await;
+            tokio::time::timeout_at(deadline, woken).await.ok()?;
         }
     }
 
-    fn grant(&self) -> Option<Lease> {
-        let mut open = self.open();
-        let open = open.as_mut()?;
-        let (task, attempt) = open.scheduler.grant(Instant::now())?;
-        Some(Lease {
-            id: Some(LeaseId { generation: open.generation, task, attempt }),
-            heartbeat_milliseconds: (self.lease_time.as_millis() / 5) as u32,
-            ..open.leases[task as usize - 1].clone()
+    fn grant(&self, slot: &Slot, labels: &[String], is_connected: bool) -> Option<Lease> {
+        let mut open = locked(&self.open);
+        let Open { generation, scheduler, work, .. } = open.as_mut()?;
+        let seat = scheduler.seat_of(slot);
+        if !is_connected {
+            scheduler.vacate(slot);
+        }
+        let granted = scheduler.grant(slot, labels, Instant::now());
+        if seat.is_some() && seat != scheduler.seat_of(slot) {
+            self.has_work.notify_waiters();
+        }
+        granted.map(|(task, attempt)| Lease {
+            id: Some(LeaseId { generation: *generation, task, attempt }),
+            heartbeat_milliseconds: (self.lease_time / HEARTBEATS_PER_LEASE).as_millis() as u32,
+            ..work.lease(task)
         })
     }
 
     pub fn renew(&self, id: LeaseId) -> bool {
-        let mut open = self.open();
+        let (mut open, now) = (locked(&self.open), Instant::now());
         let open = open.as_mut().filter(|open| open.generation == id.generation);
-        open.is_some_and(|open| open.scheduler.renew((id.task, id.attempt), Instant::now()))
+        let holder = open.and_then(|open| open.scheduler.renew((id.task, id.attempt), now));
+        holder.inspect(|slot| locked(&self.roster).hear_from(slot, now)).is_some()
     }
 
     pub fn finish(&self, id: LeaseId, outcome: Result<String>) {
-        if let Some(open) = self.open().as_mut().filter(|open| open.generation == id.generation)
-            && open.scheduler.release((id.task, id.attempt))
+        if let Some(open) = locked(&self.open).as_mut().filter(|open| open.generation == id.generation)
+            && let Some(slot) = open.scheduler.release((id.task, id.attempt))
         {
+            if outcome.is_err() {
+                open.scheduler.vacate(&slot);
+                self.has_work.notify_waiters();
+            }
             let _ = open.outcomes.send((id.task, outcome));
         }
     }
 
-    fn open(&self) -> MutexGuard<'_, Option<Open>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn leave(&self, worker: &str) {
+        locked(&self.roster).remove(worker);
+        if let Some(open) = locked(&self.open).as_mut() {
+            for task in open.scheduler.dismiss(worker) {
+                let _ = open.outcomes.send((task, Err(Error::new(ErrorKind::Transient, "a worker left in mid-range"))));
+            }
+            self.has_work.notify_waiters();
+        }
+    }
+
+    pub fn load(&self) -> Load {
+        let (waiting_ranges, running_ranges) = self.with_scheduler(|it| (it.waiting_ranges(), it.running_ranges()));
+        let slots: Vec<_> = locked(&self.roster).slots(Instant::now()).collect();
+        Load { waiting_ranges, running_ranges, workers: slots.len(), slots: slots.iter().sum() }
+    }
+
+    fn with_scheduler<T: Default>(&self, action: impl FnOnce(&mut Scheduler) -> T) -> T {
+        locked(&self.open).as_mut().map(|open| action(&mut open.scheduler)).unwrap_or_default()
     }
 }
 
 impl Offer<'_> {
     pub fn expire(&self) -> Vec<Task> {
-        self.with_scheduler(|scheduler| scheduler.expire(Instant::now()))
+        let expired = self.desk.with_scheduler(|scheduler| scheduler.expire(Instant::now()));
+        self.desk.has_work.notify_waiters();
+        expired
     }
 
     pub fn retry(&self, task: Task, attempt: Attempt) {
-        self.with_scheduler(|scheduler| scheduler.retry(task, attempt));
+        self.desk.with_scheduler(|scheduler| scheduler.retry(task, attempt));
         self.desk.has_work.notify_waiters();
     }
 
-    pub fn is_unattended(&self) -> bool {
-        self.with_scheduler(|scheduler| scheduler.is_unattended())
-    }
-
-    fn with_scheduler<T: Default>(&self, action: impl FnOnce(&mut Scheduler) -> T) -> T {
-        self.desk.open().as_mut().map(|open| action(&mut open.scheduler)).unwrap_or_default()
+    /// The labels that tasks wait for and no worker has, and `None` if there is no worker at all.
+    pub fn unserved(&self) -> BTreeSet<Option<String>> {
+        self.desk.with_scheduler(|scheduler| {
+            let (roster, now) = (locked(&self.desk.roster), Instant::now());
+            let unserved = scheduler.wanted_labels().filter(|&label| !roster.serves(label, now));
+            unserved.map(|label| label.map(str::to_owned)).collect()
+        })
     }
 }
 
 impl Drop for Offer<'_> {
     fn drop(&mut self) {
-        *self.desk.open() = None;
+        *locked(&self.desk.open) = None;
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -12,7 +13,6 @@ use futures::{
 use itertools::Itertools;
 use longshore_common::{Error, Method, Phase, Result, Status, Summary, TableName, TableSummary, Timings};
 use longshore_proto::progress::Step;
-use longshore_sources::Source;
 use longshore_warehouse::{
     Batch, Read, Warehouse,
     model::{Model, Prepared},
@@ -21,18 +21,18 @@ use longshore_warehouse::{
 use tokio::sync::oneshot;
 
 use crate::{
-    desk::Desk,
+    Coordinator,
     modelling::{Draft, Modelling},
     progress::{Meter, Reporter},
     reading,
-    survey::Reading,
-    tasks,
+    surveyed::Reading,
+    work::Work,
 };
 
 pub struct Pipeline<'a> {
     pub warehouse: &'a Warehouse,
     pub batch: &'a Batch,
-    pub desk: &'a Desk,
+    pub coordinator: &'a Coordinator,
     pub reporter: &'a Reporter,
     pub tables: &'a [StagedTable],
     pub readings: &'a [Reading],
@@ -50,11 +50,9 @@ struct Staged<'a> {
 }
 
 impl<'a> Pipeline<'a> {
-    /// The snapshots are let go when the last range has been read.
-    pub async fn run(&'a self, snapshots: Vec<Box<dyn Source>>) -> Result<Summary> {
+    pub async fn run(&'a self, work: Arc<Work>) -> Result<Summary> {
         let planned = Instant::now();
-        let tasks = tasks::plan(self.batch, self.warehouse.endpoint(), self.tables, self.readings)?;
-        let read_meter = self.reporter.meter(Step::Read, tasks.iter().map(|task| task.readings.len()).sum());
+        let read_meter = self.reporter.meter(Step::Read, work.tasks.iter().map(|task| task.ranges.len()).sum());
         let stage_meter = self.reporter.meter(Step::Stage, self.readings.len());
 
         let mut staged: BTreeMap<&TableName, Pending<Staged>> = BTreeMap::new();
@@ -71,7 +69,7 @@ impl<'a> Pipeline<'a> {
             staged.iter().map(|(&name, staged)| (name, staged.clone().map_ok(|it| it.settled).boxed().shared()));
         let modelling = Modelling::new(self.warehouse, self.batch, self.models, self.reporter);
         let ((), (tables, staged_at), (), mut draft) = tokio::try_join!(
-            self.read(tasks, senders, &read_meter).map(|read| (drop(snapshots), read).1),
+            self.read(work, senders, &read_meter),
             timed(try_join_all(staged.values().cloned())),
             self.index_new_tables(staged.values().cloned().collect()),
             modelling.prepare_all(settled.collect()),
@@ -90,26 +88,21 @@ impl<'a> Pipeline<'a> {
         Ok(self.summary(&tables, &models, marks))
     }
 
-    /// Sends each table's total to its sender once all of its ranges are in.
-    async fn read(
-        &self,
-        tasks: Vec<tasks::Task>,
-        senders: Vec<oneshot::Sender<Tally>>,
-        meter: &Meter<'_>,
-    ) -> Result<()> {
-        let (leases, owners): (Vec<_>, Vec<_>) = tasks.into_iter().map(|task| (task.lease, task.readings)).unzip();
-        let counts = owners.iter().flatten().counts();
+    /// Sends each table's total to its sender once all of its ranges are in, and then lets the snapshots go.
+    async fn read(&self, work: Arc<Work>, senders: Vec<oneshot::Sender<Tally>>, meter: &Meter<'_>) -> Result<()> {
+        let counts = work.tasks.iter().flat_map(|task| &task.ranges).counts_by(|range| range.reading);
         let mut unfinished = BTreeMap::new();
         for (reading, sender) in senders.into_iter().enumerate() {
+            let kept = self.readings[reading].finished.values().fold(Tally::default(), |total, &tally| total + tally);
             match counts.get(&reading) {
-                Some(&ranges) => drop(unfinished.insert(reading, (ranges, Tally::default(), sender))),
-                None => drop(sender.send(Tally::default())),
+                Some(&ranges) => drop(unfinished.insert(reading, (ranges, kept, sender))),
+                None => drop(sender.send(kept)),
             }
         }
         let name = |reading: usize| &self.tables[self.readings[reading].table].name;
-        let label = |task: usize| name(owners[task][0]).plain();
-        reading::read(self.warehouse, self.desk, self.reporter, leases, label, |task, manifest| {
-            for (&reading, tally) in owners[task].iter().zip(manifest) {
+        let table_of = |task| name(work.task(task).ranges[0].reading).plain();
+        reading::read(self.warehouse, self.coordinator, self.reporter, work.clone(), table_of, |task, manifest| {
+            for (reading, &tally) in work.task(task).ranges.iter().map(|range| range.reading).zip(manifest) {
                 meter.advance(name(reading));
                 match unfinished.remove(&reading) {
                     Some((1, total, sender)) => drop(sender.send(total + tally)),
@@ -120,7 +113,9 @@ impl<'a> Pipeline<'a> {
                 }
             }
         })
-        .await
+        .await?;
+        self.coordinator.snapshots.release();
+        Ok(())
     }
 
     async fn stage(
@@ -134,7 +129,11 @@ impl<'a> Pipeline<'a> {
             tally.await.map_err(|_| Error::failed(format!("a worker's report left out {}", table.name.plain())))?;
         let started = Instant::now();
         let guard = DeleteGuard { max_deleted: reading.max_deleted };
-        let settled = staging::settle(self.warehouse, self.batch, table, tally, guard).await?;
+        let settled = if reading.is_settled {
+            staging::resettle(self.warehouse, self.batch, table, tally).await?
+        } else {
+            staging::settle(self.warehouse, self.batch, table, tally, guard).await?
+        };
         if !table.is_new() {
             staging::build_indexes(self.warehouse, &settled, self.models).await?;
         }

@@ -1,21 +1,87 @@
 //! Tells whoever started the batch how it is going.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::{
+    collections::VecDeque,
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
-use futures::channel::mpsc::UnboundedSender;
-use longshore_common::TableName;
+use futures::channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use longshore_common::{Result, Summary, TableName};
 use longshore_proto::{Event, Progress, event::Kind, progress::Step};
 
+use crate::locked;
+
+const NOTICES_KEPT: usize = 20;
+
 /// The batch goes on if nobody listens.
-pub struct Reporter(pub UnboundedSender<Event>);
+#[derive(Default)]
+pub struct Reporter(Mutex<Audience>);
+
+/// With what a listener that comes late must still hear.
+#[derive(Default)]
+struct Audience {
+    listeners: Vec<UnboundedSender<Event>>,
+    batch: Option<i32>,
+    notices: VecDeque<String>,
+    outcome: Option<Kind>,
+}
+
+impl Audience {
+    fn tell(&mut self, kind: Kind) {
+        self.listeners.retain(|listener| listener.unbounded_send(Event { kind: Some(kind.clone()) }).is_ok());
+    }
+}
 
 impl Reporter {
-    pub fn send(&self, kind: Kind) {
-        let _ = self.0.unbounded_send(Event { kind: Some(kind) });
+    pub fn listen(&self) -> UnboundedReceiver<Event> {
+        let (mut audience, (sender, events)) = (locked(&self.0), mpsc::unbounded());
+        let notices = audience.notices.iter().cloned().map(Kind::Notice);
+        for kind in audience.batch.map(Kind::Batch).into_iter().chain(notices).chain(audience.outcome.clone()) {
+            let _ = sender.unbounded_send(Event { kind: Some(kind) });
+        }
+        if audience.outcome.is_none() {
+            audience.listeners.push(sender);
+        }
+        events
+    }
+
+    pub fn begin(&self, batch: i32) {
+        let mut audience = locked(&self.0);
+        audience.batch = Some(batch);
+        audience.tell(Kind::Batch(batch));
+    }
+
+    pub fn end(&self, outcome: Result<Summary>) {
+        let outcome = outcome.and_then(|summary| Ok(serde_json::to_string(&summary)?));
+        let outcome = outcome.map_or_else(|error| Kind::Failure(error.into()), Kind::Summary);
+        let mut audience = locked(&self.0);
+        audience.tell(outcome.clone());
+        (audience.outcome, audience.listeners) = (Some(outcome), Vec::new());
+    }
+
+    pub fn batch(&self) -> Option<i32> {
+        locked(&self.0).batch
+    }
+
+    pub fn has_ended(&self) -> bool {
+        locked(&self.0).outcome.is_some()
     }
 
     pub fn notice(&self, text: String) {
-        self.send(Kind::Notice(text));
+        tracing::info!("{text}");
+        let mut audience = locked(&self.0);
+        if audience.notices.len() == NOTICES_KEPT {
+            audience.notices.pop_front();
+        }
+        audience.notices.push_back(text.clone());
+        audience.tell(Kind::Notice(text));
+    }
+
+    fn send(&self, kind: Kind) {
+        locked(&self.0).tell(kind);
     }
 
     pub fn meter(&self, step: Step, total: usize) -> Meter<'_> {

@@ -1,6 +1,6 @@
 //! Which of a source's tables the project stages, and which of them a run reads. No I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use longshore_common::{
     Error, Ident, Located, Place, Result, TableName,
@@ -54,13 +54,42 @@ pub fn staged_name(source: &Source, table: &Ident) -> TableName {
     TableName { schema: source.name.value.clone(), name: table.clone() }
 }
 
-/// A subordinate table, such as a partition, is staged only if it is asked for by name.
-pub fn is_staged(source: &Source, mentions: &Mentions, table: &Ident, is_subordinate: bool) -> bool {
-    let includes = |pattern: &Located<TablePattern>| {
-        pattern.as_str() == table.as_str() || !is_subordinate && pattern.matches(table)
-    };
-    mentions.contains_key(&staged_name(source, table))
-        || source.include.iter().any(includes) && !source.exclude.iter().any(|pattern| pattern.matches(table))
+/// Tells whether the project stages a table of this source, given its name and whether it is subordinate. Such a
+/// table, a partition for one, is staged only if it is asked for by name.
+pub fn is_staged<'a>(source: &'a Source, mentions: &'a Mentions) -> impl Fn(&Ident, bool) -> bool + 'a {
+    let (included, excluded) = (Patterns::new(&source.include), Patterns::new(&source.exclude));
+    move |table, is_subordinate| {
+        let is_included = included.names(table) || !is_subordinate && included.match_by_wildcard(table);
+        mentions.contains_key(&staged_name(source, table))
+            || is_included && !excluded.names(table) && !excluded.match_by_wildcard(table)
+    }
+}
+
+/// A project may list thousands of plain names, which are not to be tried one by one.
+struct Patterns<'a> {
+    written: HashSet<&'a str>,
+    wildcards: Vec<&'a Located<TablePattern>>,
+}
+
+impl<'a> Patterns<'a> {
+    fn new(patterns: &'a [Located<TablePattern>]) -> Self {
+        Self {
+            written: patterns.iter().map(|pattern| pattern.as_str()).collect(),
+            wildcards: patterns.iter().filter(|pattern| has_wildcard(pattern)).collect(),
+        }
+    }
+
+    fn names(&self, table: &Ident) -> bool {
+        self.written.contains(table.as_str())
+    }
+
+    fn match_by_wildcard(&self, table: &Ident) -> bool {
+        self.wildcards.iter().any(|pattern| pattern.matches(table))
+    }
+}
+
+fn has_wildcard(pattern: &TablePattern) -> bool {
+    pattern.as_str().contains(['*', '?', '['])
 }
 
 /// Every table that the project names in this source must be there.
@@ -68,10 +97,11 @@ pub fn check_listing(source: &Source, mentions: &Mentions, listing: &Listing) ->
     let read = mentions.iter().filter(|(table, _)| table.schema == source.name.value);
     let read = read.filter_map(|(table, place)| Some((table.name.as_str(), place.as_ref()?)));
     let configured = source.tables.iter().map(|(name, settings)| (name.as_str(), &settings.place));
-    let included = source.include.iter().filter(|pattern| !pattern.as_str().contains(['*', '?', '[']));
+    let included = source.include.iter().filter(|pattern| !has_wildcard(pattern));
     let included = included.map(|pattern| (pattern.as_str(), &pattern.place));
     let known = || listing.tables.iter().map(|table| table.name.as_str());
-    match read.chain(configured).chain(included).find(|(name, _)| !known().any(|known| known == *name)) {
+    let listed: HashSet<_> = known().collect();
+    match read.chain(configured).chain(included).find(|(name, _)| !listed.contains(name)) {
         None => Ok(()),
         Some((name, place)) => {
             let (source, schema) = (source.name.as_str(), listing.schema.as_str());

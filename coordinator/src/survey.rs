@@ -1,11 +1,14 @@
 //! Opens the sources at one instant each, and matches their tables with those in staging.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use futures::future::try_join_all;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use longshore_common::{
-    Collation, Context, Error, Ident, Located, Result, TableName,
+    Collation, Context, Error, ErrorKind, Ident, Located, Result, TableName,
     postgres::Endpoint,
     project::{self, Project, TableSettings, suggestion},
 };
@@ -15,25 +18,13 @@ use longshore_warehouse::{
     model::tables_mentioned,
     staging::{Layout, StagedTable},
 };
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::selection::{self, Mentions, Names};
-
-pub struct Surveyed {
-    /// Every table that the project stages, in its layout as of this batch.
-    pub tables: Vec<StagedTable>,
-    pub readings: Vec<Reading>,
-    /// Workers can read for as long as these live.
-    pub snapshots: Vec<Box<dyn Source>>,
-}
-
-/// A table that this batch reads.
-pub struct Reading {
-    /// Its place in [`Surveyed::tables`].
-    pub table: usize,
-    pub database: Endpoint,
-    pub survey: Survey,
-    pub max_deleted: f64,
-}
+use crate::{
+    selection::{self, Mentions, Names},
+    succession::{Inheritance, Succession},
+    surveyed::{Database, Hold, Reading, Surveyed},
+};
 
 pub struct Surveyor<'a> {
     pub project: &'a Project,
@@ -44,15 +35,24 @@ pub struct Surveyor<'a> {
     pub batch: i32,
 }
 
-struct Found {
+/// A table to read, under its name in staging.
+struct Chosen {
     name: TableName,
     settings: TableSettings,
-    survey: Survey,
+    label: Option<String>,
 }
+
+type Stored<'a> = HashMap<&'a TableName, &'a StagedTable>;
 
 impl Surveyor<'_> {
     pub async fn survey(&self) -> Result<Surveyed> {
+        self.survey_after(None).await
+    }
+
+    /// A database that an earlier attempt has surveyed is not surveyed again, if its snapshot still holds.
+    pub async fn survey_after(&self, succession: Option<&Succession<'_>>) -> Result<Surveyed> {
         let mentions = tables_mentioned(self.project);
+        let stored: Stored = self.catalog.tables.iter().map(|table| (&table.name, table)).collect();
         let mut databases: Vec<(Endpoint, Vec<&project::Source>)> = Vec::new();
         for source in self.project.sources.iter().filter(|source| self.only.is_empty() || self.only.touches(source)) {
             let endpoint = source.url.resolve()?;
@@ -61,16 +61,18 @@ impl Surveyor<'_> {
                 None => databases.push((endpoint, vec![source])),
             }
         }
-        let surveys = databases.iter().map(|(endpoint, sources)| self.survey_database(endpoint, sources, &mentions));
+        let surveys = databases.iter().map(|(endpoint, sources)| {
+            self.survey_database(Database::new(endpoint.clone(), sources), sources, &mentions, &stored, succession)
+        });
         let surveys = try_join_all(surveys.collect_vec()).await?;
 
-        let mut surveyed = Surveyed { tables: Vec::new(), readings: Vec::new(), snapshots: Vec::new() };
+        let mut surveyed = Surveyed::default();
         let mut next_id = self.catalog.tables.iter().map(|table| table.id).max().unwrap_or(0);
-        for ((database, _), (snapshot, found)) in databases.iter().zip(surveys) {
-            surveyed.snapshots.push(snapshot);
-            for Found { name, settings, survey } in found {
+        for (mut database, chosen, Inheritance { surveys, finished, hold }) in surveys {
+            database.readings = surveyed.readings.len()..surveyed.readings.len() + chosen.len();
+            for (Chosen { name, settings, label }, survey, finished) in izip!(chosen, surveys, finished) {
                 let layout = self.layout(&name, &settings, &survey)?;
-                let mut table = match self.catalog.table(&name).cloned() {
+                let mut table = match stored.get(&name).copied().cloned() {
                     Some(mut table) => table.adapt_to(layout).map(|()| table)?,
                     None => {
                         next_id += 1;
@@ -79,10 +81,16 @@ impl Surveyor<'_> {
                 };
                 table.is_indexed &= survey.indexable;
                 table.excluded.clone_from(&survey.excluded);
-                let (database, max_deleted) = (database.clone(), settings.max_deleted);
-                surveyed.readings.push(Reading { table: surveyed.tables.len(), database, survey, max_deleted });
+                surveyed.readings.push(Reading {
+                    label,
+                    max_deleted: settings.max_deleted,
+                    finished,
+                    is_settled: database.is_inherited && succession.is_some_and(|it| it.is_settled(table.id)),
+                    ..Reading::new(surveyed.tables.len(), surveyed.databases.len(), survey)
+                });
                 surveyed.tables.push(table);
             }
+            surveyed.databases.push(Database { hold, ..database });
         }
         if !self.only.is_empty() {
             self.add_unread_tables(&mentions, &mut surveyed.tables)?;
@@ -93,43 +101,50 @@ impl Surveyor<'_> {
     /// Sources in one database share a connection, and so a snapshot.
     async fn survey_database(
         &self,
-        endpoint: &Endpoint,
+        mut database: Database,
         sources: &[&project::Source],
         mentions: &Mentions,
-    ) -> Result<(Box<dyn Source>, Vec<Found>)> {
-        let context = format!("the source `{}`", sources.iter().map(|source| source.name.as_str()).join("`, `"));
-        let connection = longshore_sources::connect(endpoint).await.context(&context)?;
-        let (mut wanted, mut tables) = (Vec::new(), Vec::new());
+        stored: &Stored<'_>,
+        succession: Option<&Succession<'_>>,
+    ) -> Result<(Database, Vec<Chosen>, Inheritance)> {
+        let name = &database.name.clone();
+        let connection: Arc<dyn Source> = longshore_sources::connect(&database.endpoint).await.context(name)?.into();
+        let (mut wanted, mut chosen) = (Vec::new(), Vec::new());
         for source in sources {
-            let listing = connection.list(source.schema.as_deref()).await.context(&context).map_err(|error| {
-                match &source.schema {
-                    Some(schema) if error.kind == longshore_common::ErrorKind::Project => error.at(&schema.place),
-                    _ => error,
-                }
-            })?;
+            let listing =
+                connection.list(source.schema.as_deref()).await.context(name).map_err(|error| {
+                    match &source.schema {
+                        Some(schema) if error.kind == ErrorKind::Project => error.at(&schema.place),
+                        _ => error,
+                    }
+                })?;
             selection::check_listing(source, mentions, &listing)?;
-            for table in
-                listing.tables.iter().filter(|it| selection::is_staged(source, mentions, &it.name, it.subordinate))
-            {
+            let is_staged = selection::is_staged(source, mentions);
+            for table in listing.tables.iter().filter(|table| is_staged(&table.name, table.subordinate)) {
                 let name = selection::staged_name(source, &table.name);
                 if self.only.is_empty() || self.only.covers(&name) {
                     let settings = source.tables.get(&table.name).map(|it| it.value.clone()).unwrap_or_default();
                     wanted.push(Wanted {
                         table: TableName { schema: listing.schema.clone(), name: table.name.clone() },
                         exclude_columns: settings.exclude_columns.iter().map(|column| column.value.clone()).collect(),
-                        bookmark: self
-                            .catalog
-                            .table(&name)
-                            .filter(|_| !self.full)
-                            .and_then(|table| table.bookmark.clone()),
+                        bookmark: stored.get(&name).filter(|_| !self.full).and_then(|table| table.bookmark.clone()),
                     });
-                    tables.push((name, settings));
+                    chosen.push(Chosen { name, settings, label: source.label.clone() });
                 }
             }
         }
-        let surveys = connection.survey(&wanted).await.context(&context)?;
-        let found = tables.into_iter().zip(surveys).map(|((name, settings), survey)| Found { name, settings, survey });
-        Ok((connection, found.collect()))
+        let tables = wanted.iter().map(|wanted| &wanted.table).collect_vec();
+        let is_shared = succession.is_some_and(Succession::has_standbys) && database.spare_seat();
+        if let Some(succession) = succession {
+            database.scope = xxh3_64(&serde_json::to_vec(&wanted)?);
+            if let Some(inheritance) = succession.inherit(&database, &connection, &tables).await.context(name)? {
+                return Ok((Database { is_inherited: true, ..database }, chosen, inheritance));
+            }
+        }
+        let surveys = connection.survey(&wanted).await.context(name)?;
+        let ticket = if is_shared { Some(connection.share(&tables).await.context(name)?) } else { None };
+        let hold = Some(Hold { id: format!("{:032x}", rand::random::<u128>()), ticket, connection });
+        Ok((database, chosen, Inheritance { finished: vec![BTreeMap::new(); surveys.len()], surveys, hold }))
     }
 
     fn layout(&self, table: &TableName, settings: &TableSettings, survey: &Survey) -> Result<Layout> {
@@ -150,12 +165,12 @@ impl Surveyor<'_> {
     }
 
     fn add_unread_tables(&self, mentions: &Mentions, tables: &mut Vec<StagedTable>) -> Result<()> {
-        let source_of =
-            |table: &TableName| self.project.sources.iter().find(|source| source.name.value == table.schema);
+        let sources = self.project.sources.iter();
+        let sources: HashMap<_, _> = sources.map(|it| (&it.name.value, selection::is_staged(it, mentions))).collect();
+        let source_of = |table: &TableName| sources.get(&table.schema);
         let unread = self.catalog.tables.iter().filter(|table| {
             !self.only.covers(&table.name)
-                && source_of(&table.name)
-                    .is_some_and(|source| selection::is_staged(source, mentions, &table.name.name, false))
+                && source_of(&table.name).is_some_and(|stages| stages(&table.name.name, false))
         });
         tables.extend(unread.cloned());
         self.only.check(self.project, tables.iter().map(|table| &table.name))?;

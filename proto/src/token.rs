@@ -11,7 +11,7 @@ use tonic::{
 
 const HEADER: &str = "authorization";
 
-/// As an interceptor, it signs a client's calls.
+/// As an interceptor, it signs a client's calls, and declares their version of the protocol.
 #[derive(Clone)]
 pub struct Token(MetadataValue<Ascii>);
 
@@ -25,7 +25,7 @@ impl Token {
         Self::new(&Alphanumeric.sample_string(&mut rand::rng(), 40))
     }
 
-    fn new(secret: &str) -> Result<Self> {
+    pub fn new(secret: &str) -> Result<Self> {
         let refusal = |problem: &str| {
             Error::project(format!("LONGSHORE_TOKEN {problem}")).remedy(
                 "Give the coordinator, its workers and its clients the same secret, such as the output of \
@@ -44,15 +44,21 @@ impl Token {
     /// The server's side: lets a call through only if it carries this token.
     pub fn admit(&self, request: Request<()>) -> Result<Request<()>, Status> {
         match request.metadata().get(HEADER) {
-            Some(offered) if bool::from(offered.as_bytes().ct_eq(self.0.as_bytes())) => Ok(request),
+            Some(offered) if self.matches(offered.as_bytes()) => Ok(request),
             _ => Err(Status::unauthenticated("wrong token")),
         }
+    }
+
+    /// Whether an `authorization` header holds this token.
+    pub fn matches(&self, header: &[u8]) -> bool {
+        header.ct_eq(self.0.as_bytes()).into()
     }
 }
 
 impl Interceptor for Token {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
         request.metadata_mut().insert(HEADER, self.0.clone());
+        crate::version::declare(&mut request);
         Ok(request)
     }
 }

@@ -10,6 +10,7 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use longshore_common::{Column, Ident, Result, TableName, postgres::Endpoint};
 pub use rows::{Position, Rows};
+use serde::{Deserialize, Serialize};
 
 pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Source>> {
     Ok(Box::new(postgres::Postgres::connect(endpoint).await?))
@@ -23,6 +24,15 @@ pub trait Source: Send + Sync {
 
     /// Describes the tables as of one instant, at which they can be read for as long as this connection lives.
     async fn survey(&self, wanted: &[Wanted]) -> Result<Vec<Survey>>;
+
+    /// A ticket with which another connection can hold the instant that this one does, for these tables.
+    async fn share(&self, tables: &[&TableName]) -> Result<String>;
+
+    /// Keeps the ticket's instant readable for as long as this connection lives. Its issuer must still be there.
+    async fn hold(&self, ticket: &str) -> Result<()>;
+
+    /// Makes the ranges depend on the ticket's issuer, in place of the connection that surveyed them.
+    fn redirect(&self, surveys: &mut [Survey], ticket: &str) -> Result<()>;
 
     /// Starts reading the ranges with these recipes, which come from one survey.
     async fn enter(&self, recipes: &[&str]) -> Result<()>;
@@ -49,6 +59,7 @@ pub struct Listed {
     pub subordinate: bool,
 }
 
+#[derive(Serialize)]
 pub struct Wanted {
     pub table: TableName,
     pub exclude_columns: Vec<Ident>,
@@ -56,6 +67,7 @@ pub struct Wanted {
     pub bookmark: Option<String>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Survey {
     /// Without the excluded ones.
     pub columns: Vec<Column>,
@@ -66,10 +78,12 @@ pub struct Survey {
     /// Ranges are of bounded size and their rows have positions, so a worker can keep an index of them.
     pub indexable: bool,
     /// Why unchanged rows must be read too, if they must.
+    #[serde(skip)]
     pub reads_everything: Option<&'static str>,
     pub bookmark: String,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Range {
     /// Stays the same from survey to survey.
     pub name: String,

@@ -1,12 +1,16 @@
 //! The record of each batch.
 
+use std::{collections::HashMap, time::Duration};
+
 use indoc::formatdoc;
 use jiff::{Timestamp, civil::Date};
-use longshore_common::{Error, Literal, Result, Summary, project};
+use longshore_common::{Error, Literal, Result, Status, Summary, project};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
     Catalog, Transaction, Warehouse,
-    session::{RUN_LOCK, is_installed, open_pool, time_zone_name},
+    session::{holders, in_time, is_installed, open_pool, time_zone_name},
+    sql,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -21,61 +25,136 @@ pub struct Batch {
     pub amends: bool,
 }
 
+/// What a `run` asked for.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Order {
+    pub id: String,
+    pub full: bool,
+    pub only: Vec<String>,
+    pub allow_deletes: Vec<String>,
+}
+
+/// The batch that an order started.
+#[derive(Deserialize)]
+pub struct Record {
+    pub batch: i32,
+    pub time: Timestamp,
+    pub order: Order,
+    status: Status,
+    /// The receipt, which settles whether a commit whose reply was lost took place.
+    summary: Option<Summary>,
+    error: Option<String>,
+}
+
+/// How many seconds the reading of each table took in the last published batch, by its plain name.
+pub type Durations = HashMap<String, f64>;
+
 impl Batch {
-    /// Records a new batch as running, or the one with this `number` when it is tried again.
+    /// Records the order's batch as running. It keeps its number when it is tried again.
     pub async fn start(
         warehouse: &Warehouse,
         settings: &project::Warehouse,
         catalog: &Catalog,
         time: Timestamp,
-        number: Option<i32>,
-    ) -> Result<Self> {
+        order: &Order,
+        cluster: Option<&str>,
+    ) -> Result<(Self, Durations)> {
         let previous = catalog.published;
         if let Some(last) = catalog.published_time.filter(|&last| time < last) {
             return Err(Error::project(format!("the batch time {time} is before that of batch {previous}, {last}"))
                 .remedy(format!("History only moves forward. Use `--at {last}` or a later time.")));
         }
-        let number = number.map_or("coalesce(max(batch), 0) + 1".to_owned(), |number| format!("max({number})"));
         let sql = formatdoc! {"
-            update longshore.batches set status = 'failed', error = 'it was interrupted' where status = 'running';
-            insert into longshore.batches (batch, time, time_zone, status)
-            select {number}, '{time}', {time_zone}, 'running' from longshore.state left join longshore.batches on true
-            on conflict (batch) do update set status = 'running', error = null
-            returning batch",
+            update longshore.batches set status = 'failed', error = 'it was interrupted'
+            where status = 'running' and request <> {id};
+            insert into longshore.batches (batch, time, time_zone, status, request, options, cluster)
+            select coalesce(max(batch), 0) + 1, '{time}', {time_zone}, 'running', {id}, {options}, nullif({cluster}, '')
+            from longshore.batches
+            on conflict (request) do update set status = 'running'
+            returning batch, (select json_object_agg(line ->> 'name', line #> '{{seconds,read}}')
+                              from longshore.batches last, json_array_elements(last.summary -> 'tables') line
+                              where last.batch = {previous} and line #> '{{seconds,read}}' is not null)",
+            id = Literal(&order.id),
             time_zone = Literal(time_zone_name(settings)),
+            options = sql::json(order)?,
+            cluster = Literal(cluster.unwrap_or_default()),
         };
-        let number = warehouse.begin().await?.commit_with(&sql).await?.value(0)?;
+        let reply = warehouse.begin().await?.commit_with(&sql).await?;
         let date = settings.time_zone.to_datetime(time).date();
-        Ok(Self { number, time, date, previous, amends: catalog.published_time == Some(time) })
+        let batch =
+            Self { number: reply.value(0)?, time, date, previous, amends: catalog.published_time == Some(time) };
+        Ok((batch, serde_json::from_str(reply.text(1).unwrap_or("{}"))?))
     }
 
     pub(crate) fn time_sql(&self) -> String {
         format!("timestamptz '{}'", self.time)
     }
 
-    /// The receipt, which settles whether a commit whose reply was lost took place.
-    pub async fn receipt(warehouse: &Warehouse, number: i32) -> Result<Option<Summary>> {
-        let sql = format!("select summary from longshore.batches where batch = {number} and status = 'published'");
-        Ok(warehouse.begin().await?.commit_with(&sql).await?.json()?.pop())
+    pub async fn recall(warehouse: &Warehouse, order: &Order) -> Result<Option<Record>> {
+        Ok(warehouse.begin().await?.commit_with(&records(&order.id, None)).await?.json()?.pop())
     }
 
-    pub async fn record_failure(warehouse: &Warehouse, number: i32, error: &Error) -> Result<()> {
+    /// Returns the record, which says published if the batch was so after all. The commit waits for the disk, since a
+    /// batch that was reported as failed must never be continued.
+    pub async fn record_failure(warehouse: &Warehouse, order: &Order, error: &Error) -> Result<Option<Record>> {
         let sql = formatdoc! {"
             update longshore.batches set status = 'failed', finished_at = now(), error = {error}
-            where batch = {number} and status = 'running'",
+            where request = {id} and status = 'running';
+            set local synchronous_commit to default;
+            {record}",
             error = Literal(&error.message),
+            id = Literal(&order.id),
+            record = records(&order.id, None),
         };
-        warehouse.begin().await?.commit_with(&sql).await.map(drop)
+        Ok(warehouse.begin().await?.commit_with(&sql).await?.json()?.pop())
     }
 }
 
-/// The latest batches, newest first, or the one with this number. It takes no lock and changes nothing.
-pub async fn history(settings: &project::Warehouse, number: Option<i32>, limit: u32) -> Result<Vec<Summary>> {
+impl Record {
+    /// Absent while the batch has not ended.
+    pub fn outcome(&self) -> Option<Result<Summary>> {
+        let failure = || {
+            Error::failed(format!("batch {} failed: {}", self.batch, self.error.as_deref().unwrap_or_default()))
+                .remedy("Nothing was published. Mend the cause, if there is one, and run again.")
+        };
+        (self.status != Status::Running).then(|| self.summary.clone().ok_or_else(failure))
+    }
+}
+
+/// The batch of the order with this id, or else the cluster's unfinished one.
+fn records(id: &str, cluster: Option<&str>) -> String {
+    formatdoc! {"
+        select json_build_object('batch', batch, 'order', options, 'status', status, 'summary', summary, 'error', error,
+                                 'time', to_char(time at time zone 'UTC', 'YYYY-MM-DD\"T\"HH24:MI:SS.US\"Z\"'))
+        from longshore.batches where request = {id} or status = 'running' and cluster = {cluster}
+        order by request = {id} desc limit 1",
+        id = Literal(id),
+        cluster = Literal(cluster.unwrap_or_default()),
+    }
+}
+
+/// The batch of the order with this id, or else the cluster's unfinished one, found without the right to write.
+pub async fn look_up(
+    settings: &project::Warehouse,
+    id: &str,
+    cluster: Option<&str>,
+    silence: Duration,
+) -> Result<Option<Record>> {
+    Ok(in_time(silence, peek(settings, &records(id, cluster))).await?.pop())
+}
+
+/// Takes no lock and changes nothing.
+async fn peek<T: DeserializeOwned>(settings: &project::Warehouse, query: &str) -> Result<Vec<T>> {
     let pool = open_pool(&settings.url.resolve()?, "UTC", 1);
     let mut transaction = Transaction::begin(&pool, None).await?;
     if !is_installed(transaction.client().await?).await? {
         return Ok(Vec::new());
     }
+    transaction.commit_with(query).await?.json()
+}
+
+/// The latest batches, newest first, or the one with this number.
+pub async fn history(settings: &project::Warehouse, number: Option<i32>, limit: u32) -> Result<Vec<Summary>> {
     let sql = formatdoc! {"
         select coalesce(summary, json_build_object(
           'batch', batch, 'time', time, 'tables', '[]'::json,
@@ -83,12 +162,11 @@ pub async fn history(settings: &project::Warehouse, number: Option<i32>, limit: 
           'error', case when is_abandoned then 'it was interrupted' else error end,
           'seconds', json_strip_nulls(json_build_object('total', round(extract(epoch from
             coalesce(finished_at, case when status = 'running' and not is_abandoned then now() end) - started_at), 3)))))
-        from longshore.batches, lateral (select status = 'running' and not exists (
-          select from pg_locks where locktype = 'advisory' and classid = {RUN_LOCK} and granted
-            and database = (select oid from pg_database where datname = current_database()))) run (is_abandoned)
+        from longshore.batches, lateral (select status = 'running' and not exists ({holders})) run (is_abandoned)
         where {filter}
         order by batch desc limit {limit}",
+        holders = holders(0),
         filter = number.map_or("true".to_owned(), |number| format!("batch = {number}")),
     };
-    transaction.commit_with(&sql).await?.json()
+    peek(settings, &sql).await
 }

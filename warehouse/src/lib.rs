@@ -12,11 +12,12 @@ mod publish;
 mod session;
 mod sql;
 pub mod staging;
+pub mod takeover;
 mod tidy;
 mod views;
 
-pub use batch::{Batch, history};
+pub use batch::{Batch, Durations, Order, Record, history, look_up};
 pub use catalog::Catalog;
 pub use dimension::add_placeholders;
 pub use publish::{Publication, Read, keep_before_images};
-pub use session::{Fence, Transaction, Warehouse, open_pool};
+pub use session::{Claim, Fence, Transaction, Warehouse, busy, open_pool};

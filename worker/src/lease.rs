@@ -1,13 +1,13 @@
-//! The lease loop.
+//! One lease, from its first heartbeat to its report.
 
 use std::time::{Duration, Instant};
 
 use futures::future::try_join_all;
 use longshore_common::{
-    Context, ErrorKind, Result,
+    Context, Result,
     postgres::{Endpoint, Pool},
 };
-use longshore_proto::{FinishRequest, Lease, LeaseId, Remote, TakeLeaseRequest, finish_request::Outcome};
+use longshore_proto::{FinishRequest, Lease, LeaseId, Remote, finish_request::Outcome};
 use longshore_sources::Source;
 use longshore_warehouse::{
     Fence, open_pool,
@@ -16,61 +16,49 @@ use longshore_warehouse::{
 
 use crate::range;
 
-const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
-
-/// Works on one lease at a time. It outlasts the coordinator's absences, and returns only if it is refused.
-pub async fn work(coordinator: Remote, name: String) -> Result<()> {
-    let mut connections = Connections::default();
-    let mut is_in_touch = true;
-    loop {
-        match coordinator.client().take_lease(TakeLeaseRequest { worker: name.clone() }).await {
-            Ok(reply) => {
-                is_in_touch = true;
-                match reply.into_inner().lease {
-                    Some(lease) => hold(&coordinator, &lease, &mut connections).await,
-                    None => connections = Connections::default(),
-                }
-            }
-            Err(status) => {
-                let error = coordinator.explain(&status);
-                if error.kind != ErrorKind::Transient {
-                    return Err(error);
-                }
-                if std::mem::take(&mut is_in_touch) {
-                    tracing::info!("{error}; trying again until it answers");
-                }
-                connections = Connections::default();
-                tokio::time::sleep(RECONNECT_PAUSE).await;
-            }
-        }
-    }
-}
-
 /// Kept from lease to lease, each with the sealed address that it was made for.
 #[derive(Default)]
-struct Connections {
+pub struct Connections {
     source: Option<(String, Box<dyn Source>)>,
     warehouse: Option<(String, Pool)>,
 }
 
-async fn hold(coordinator: &Remote, lease: &Lease, connections: &mut Connections) {
+impl Connections {
+    pub fn are_open(&self) -> bool {
+        self.source.is_some() || self.warehouse.is_some()
+    }
+}
+
+/// False if the work failed.
+pub async fn hold(coordinator: &Remote, lease: &Lease, connections: &mut Connections) -> bool {
     let id = lease.id.unwrap_or_default();
+    tracing::debug!("starting task {}", id.task);
     let outcome = tokio::select! {
         outcome = stage(lease, id, connections) => outcome,
-        () = keep_alive(coordinator, lease, id) => return tracing::info!("the lease on task {} has ended", id.task),
+        () = keep_alive(coordinator, lease, id) => {
+            tracing::info!("the lease on task {} has ended", id.task);
+            return true;
+        }
     };
-    let outcome = outcome.map_or_else(|error| Outcome::Failure(error.into()), Outcome::Manifest);
-    // If this is lost, the lease expires, and the coordinator asks the warehouse how the task ended.
-    if let Err(status) = coordinator.client().finish(FinishRequest { id: Some(id), outcome: Some(outcome) }).await {
-        tracing::info!("{}", coordinator.explain(&status));
+    let succeeded = outcome.as_ref().inspect_err(|error| tracing::info!("task {} failed: {error}", id.task)).is_ok();
+    if !succeeded {
+        *connections = Connections::default();
     }
+    let outcome = outcome.map_or_else(|error| Outcome::Failure(error.into()), Outcome::Manifest);
+    let report = FinishRequest { id: Some(id), outcome: Some(outcome) };
+    // If this is lost, the lease expires, and the coordinator asks the warehouse how the task ended.
+    if let Err(error) = coordinator.call(|mut client| async move { client.finish(report).await }).await {
+        tracing::info!("cannot report on task {}: {error}", id.task);
+    }
+    succeeded
 }
 
 /// Returns when the coordinator says that the lease is lost. Silence says nothing, and the warehouse does the fencing.
 async fn keep_alive(coordinator: &Remote, lease: &Lease, id: LeaseId) {
     loop {
         tokio::time::sleep(Duration::from_millis(lease.heartbeat_milliseconds.into())).await;
-        if coordinator.client().heartbeat(id).await.is_ok_and(|reply| !reply.get_ref().held) {
+        let reply = coordinator.call(|mut client| async move { client.heartbeat(id).await }).await;
+        if reply.is_ok_and(|reply| !reply.get_ref().held) {
             return;
         }
     }

@@ -3,7 +3,8 @@
 mod delta;
 mod index;
 mod lease;
+mod member;
 mod range;
 mod tuples;
 
-pub use lease::work;
+pub use member::Worker;

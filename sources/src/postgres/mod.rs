@@ -2,12 +2,13 @@
 
 mod bookmark;
 mod catalog;
+mod hold;
 mod read;
 mod survey;
 
 use async_trait::async_trait;
 use longshore_common::{
-    Column, Ident, Result,
+    Column, Ident, Result, TableName,
     postgres::{Client, Endpoint},
 };
 
@@ -38,6 +39,18 @@ impl Source for Postgres {
 
     async fn survey(&self, wanted: &[Wanted]) -> Result<Vec<Survey>> {
         survey::survey(&self.0, wanted).await
+    }
+
+    async fn share(&self, tables: &[&TableName]) -> Result<String> {
+        hold::share(&self.0, tables).await
+    }
+
+    async fn hold(&self, ticket: &str) -> Result<()> {
+        hold::hold(&self.0, ticket).await
+    }
+
+    fn redirect(&self, surveys: &mut [Survey], ticket: &str) -> Result<()> {
+        hold::redirect(surveys, ticket)
     }
 
     async fn enter(&self, recipes: &[&str]) -> Result<()> {

@@ -1,16 +1,18 @@
 //! The right to write the warehouse, which one run holds at a time.
 
+mod lock;
 mod transaction;
 
 use std::time::Duration;
 
 use indoc::formatdoc;
+pub use lock::busy;
+pub(crate) use lock::holders;
 use longshore_common::{
-    Context, Error, Literal, Result,
+    Context, Error, ErrorKind, Literal, Result,
     postgres::{Client, Endpoint, Pool},
     project,
 };
-use tokio_postgres::error::SqlState;
 pub(crate) use transaction::Reply;
 pub use transaction::{Fence, Transaction};
 
@@ -19,53 +21,83 @@ use crate::tidy;
 const FORMAT: i32 = 1;
 const OLDEST_VERSION: i32 = 15;
 
-/// The advisory lock that the running batch holds. `schema.sql` has the number after it.
-pub(crate) const RUN_LOCK: i32 = 1_280_527_682;
-
-/// Long enough for the server to notice that a killed run's connection is gone.
-const LOCK_PATIENCE: Duration = Duration::from_millis(200);
+const PULSES_PER_SILENCE: u32 = 4;
 
 pub struct Warehouse {
-    /// Stays idle, so that the server frees the run lock the moment this process dies.
+    /// Stays all but idle, so that the server frees the run lock the moment this process dies.
     holder: Client,
     pool: Pool,
     endpoint: Endpoint,
     generation: i32,
+    silence: Duration,
+}
+
+/// Who takes the warehouse.
+#[derive(Clone, Copy)]
+pub struct Claim {
+    /// A holder with the same lineage is displaced, and any other is left alone.
+    pub lineage: u32,
+    /// Apart from the one that holds the run lock.
+    pub connections: usize,
+    /// A server that leaves a trivial question unanswered for this long counts as cut off.
+    pub silence: Duration,
 }
 
 impl Warehouse {
-    /// Takes the run lock, fences out every earlier run and its workers, and undoes what they left.
-    pub async fn take(settings: &project::Warehouse, connections: usize) -> Result<Self> {
+    /// Takes the run lock, and goes on as [`Warehouse::start_again`] does. `confirm` fails unless the caller leads.
+    pub async fn take<F: Future<Output = Result<()>>>(
+        settings: &project::Warehouse,
+        Claim { lineage, connections, silence }: Claim,
+        confirm: impl Fn() -> F,
+        continuing: Option<&str>,
+    ) -> Result<Self> {
         let endpoint = settings.url.resolve()?;
-        let holder = endpoint.connect(KEEP_ALIVE).await.context("the warehouse")?;
-        lock(&holder).await?;
-        if !is_installed(&holder).await? {
-            holder.batch_execute(SCHEMA).await.context("creating the schema `longshore` in the warehouse")?;
-        }
+        let locked = async {
+            let holder = endpoint.connect(KEEP_ALIVE).await.context("the warehouse")?;
+            lock::acquire(&holder, lineage, confirm).await?;
+            if !is_installed(&holder).await? {
+                holder.batch_execute(SCHEMA).await.context("creating the schema `longshore` in the warehouse")?;
+            }
+            Ok(holder)
+        };
+        let holder = in_time(2 * silence, locked).await?;
         let pool = open_pool(&endpoint, time_zone_name(settings), connections);
-        let mut warehouse = Self { holder, pool, endpoint, generation: 0 };
-        warehouse.start_afresh().await?;
+        let mut warehouse = Self { holder, pool, endpoint, generation: 0, silence };
+        warehouse.start_again(continuing).await?;
         Ok(warehouse)
     }
 
-    /// After the connection that held the run lock has failed.
-    pub async fn take_again(&mut self, settings: &project::Warehouse, connections: usize) -> Result<()> {
-        self.release().await;
-        *self = Self::take(settings, connections).await?;
-        Ok(())
-    }
-
-    /// Ends all work in progress, this run's own included, and undoes whatever is not published.
-    pub async fn start_afresh(&mut self) -> Result<()> {
+    /// Ends all work in progress, this run's own included, and undoes whatever is not published. Only the staging
+    /// that the plans of the request being continued vouch for is kept.
+    pub async fn start_again(&mut self, continuing: Option<&str>) -> Result<()> {
         // The old turn ends first, so that nothing new can enter while the stragglers are evicted.
-        let sql = "
+        let sql = formatdoc! {"
             begin; delete from longshore.turn; commit;
-            begin; select longshore.evict(0); delete from longshore.tasks;
+            begin; select longshore.evict(0);
+            delete from longshore.plans where request <> {request};
+            delete from longshore.tasks where not exists (select from longshore.plans);
             with next as (update longshore.state set generation = generation + 1 returning generation)
             insert into longshore.turn table next returning generation;
-            commit";
-        self.generation = Reply::of(&self.holder, sql).await?.value(0)?;
-        tidy::undo_unpublished(self).await.context("undoing an unfinished batch")
+            commit",
+            request = Literal(continuing.unwrap_or_default()),
+        };
+        self.generation = in_time(self.silence, Reply::of(&self.holder, &sql)).await?.value(0)?;
+        self.while_held(tidy::undo_unpublished(self)).await.context("undoing an unfinished batch")
+    }
+
+    /// Gives the work up if the run lock is lost, or the server falls silent.
+    pub async fn while_held<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let pulse = async {
+            loop {
+                tokio::time::sleep(self.silence / PULSES_PER_SILENCE).await;
+                in_time(self.silence, async { self.holder.batch_execute("").await.context("the warehouse") }).await?;
+            }
+        };
+        tokio::select! {
+            biased;
+            outcome = work => outcome,
+            lost = pulse => lost,
+        }
     }
 
     pub async fn begin(&self) -> Result<Transaction> {
@@ -82,8 +114,16 @@ impl Warehouse {
 
     /// Frees the run lock now, rather than whenever the server notices the closed connection.
     pub async fn release(&self) {
-        let _ = self.holder.batch_execute("rollback; select pg_advisory_unlock_all()").await;
+        let unlocked = self.holder.batch_execute("rollback; select pg_advisory_unlock_all()");
+        let _ = tokio::time::timeout(self.silence, unlocked).await;
     }
+}
+
+pub(crate) async fn in_time<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+        Err(Error::new(ErrorKind::Transient, format!("the warehouse did not answer for {} s", limit.as_secs()))
+            .remedy("Check the server, and the network on the way to it."))
+    })
 }
 
 pub(crate) const SCHEMA: &str = include_str!("schema.sql");
@@ -112,20 +152,6 @@ pub fn open_pool(endpoint: &Endpoint, time_zone: &str, connections: usize) -> Po
 
 pub(crate) fn time_zone_name(settings: &project::Warehouse) -> &str {
     settings.time_zone.iana_name().unwrap_or("UTC")
-}
-
-async fn lock(holder: &Client) -> Result<()> {
-    let wait = LOCK_PATIENCE.as_millis();
-    let sql = format!("set local lock_timeout = {wait}; select pg_advisory_lock({RUN_LOCK}, 0)");
-    match holder.batch_execute(&sql).await {
-        Err(error) if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {}
-        locked => return Ok(locked?),
-    }
-    let running = "select format('batch %s is running, since %s', batch, date_trunc('second', started_at))
-                   from longshore.batches where status = 'running' order by batch desc limit 1";
-    let running = holder.query_typed_one(running, &[]).await.and_then(|row| row.try_get(0));
-    Err(Error::failed(running.unwrap_or_else(|_| "another run is starting a batch".to_owned()))
-        .remedy("A warehouse takes one batch at a time. Run again when `longshore status` shows that it has ended."))
 }
 
 /// Whether Longshore's schema is there. A server or a schema that this release cannot work with is refused.

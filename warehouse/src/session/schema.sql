@@ -21,11 +21,23 @@ create table longshore.batches (
   started_at timestamptz not null default now(),
   finished_at timestamptz,
   error text,
-  summary json
+  summary json,
+  -- The id and options of the `run` that asked for it, and the cluster whose next leader is to continue it.
+  request text not null unique,
+  options json not null,
+  cluster text
 );
 
 -- A task's attempt is 1 until a row here says otherwise. Its manifest commits with its rows.
 create unlogged table longshore.tasks (task int primary key, attempt int not null, manifest text);
+
+-- How a cluster's running batch reads each source database, and which staged tables that fills.
+create unlogged table longshore.plans (
+  database text primary key,
+  request text not null,
+  tables int[] not null,
+  plan json not null
+);
 
 create table longshore.staged_tables (
   id int primary key,

@@ -41,8 +41,11 @@ pub async fn build_indexes(warehouse: &Warehouse, settled: &Settled<'_>, models:
 pub(super) fn create_key_index(table: &StagedTable) -> String {
     let (id, versions) = (table.id, table.versions());
     match &table.layout.key {
-        Some(key) => format!("create unique index staged_{id}_key on {versions} ({}, longshore_to)", sql::list(key)),
-        None => format!("create index staged_{id}_key on {versions} (longshore_identity)"),
+        Some(key) => format!(
+            "create unique index if not exists staged_{id}_key on {versions} ({}, longshore_to)",
+            sql::list(key)
+        ),
+        None => format!("create index if not exists staged_{id}_key on {versions} (longshore_identity)"),
     }
 }
 

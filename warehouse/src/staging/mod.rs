@@ -9,6 +9,7 @@ mod indexes;
 mod intake;
 mod provide;
 mod refill;
+mod resettle;
 mod settle;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ pub use intake::{Destination, IndexPart, Intake, Manifest, Revoked, Tally, revok
 use longshore_common::{Column, Error, Ident, Result, TableName, TypeChange};
 pub(crate) use provide::prerequisites;
 pub use provide::provide;
+pub use resettle::resettle;
 use serde::{Deserialize, Serialize};
 pub use settle::{Settled, settle};
 

@@ -156,7 +156,7 @@ fn cancel_moved_rows(table: &StagedTable) -> String {
     }
 }
 
-fn close_versions(table: &StagedTable, batch: &Batch, lane: &Lane) -> String {
+pub(super) fn close_versions(table: &StagedTable, batch: &Batch, lane: &Lane) -> String {
     let (versions, delta, locator) = (table.versions(), table.delta(), table.layout.locator());
     let is_gone = format!("{} and v.longshore_to = {OPEN}", sql::equal("v", "d", &locator));
     let close = format!("update {versions} v set longshore_to = {}", batch.number);
@@ -172,7 +172,7 @@ fn close_versions(table: &StagedTable, batch: &Batch, lane: &Lane) -> String {
     }
 }
 
-fn open_versions(table: &StagedTable, batch: &Batch, lane: &Lane) -> String {
+pub(super) fn open_versions(table: &StagedTable, batch: &Batch, lane: &Lane) -> String {
     let columns = sql::list(table.layout.hashes().iter().chain(table.layout.names()));
     format!(
         "insert into {} (longshore_from, {columns}) select {}, {columns} from {} d where longshore_seen and {}",

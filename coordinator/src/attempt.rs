@@ -1,0 +1,95 @@
+//! One attempt at a batch: survey, plan, and run the pipeline.
+
+use std::{borrow::Cow, sync::Arc, time::Instant};
+
+use jiff::Timestamp;
+use longshore_common::{Error, ErrorKind, Result, Summary, project::Project};
+use longshore_warehouse::{
+    Batch, Catalog, Order, Warehouse, model,
+    staging::{self, StagedTable},
+};
+
+use crate::{
+    Coordinator,
+    pipeline::Pipeline,
+    progress::Reporter,
+    selection::Names,
+    succession::{self, Succession},
+    survey::Surveyor,
+    surveyed::Surveyed,
+    work::{Connections, Work},
+};
+
+/// A survey that takes this many times the coordinator's patience is taken to have lost its source.
+const SURVEY_ALLOWANCE: u32 = 5;
+
+#[derive(Clone, Copy)]
+pub struct Attempt<'a> {
+    pub coordinator: &'a Coordinator,
+    pub project: &'a Project,
+    pub order: &'a Order,
+    pub reporter: &'a Reporter,
+    pub started: Instant,
+}
+
+impl Attempt<'_> {
+    /// Counts itself in `attempts` if it gets as far as reading.
+    pub async fn run(&self, warehouse: &Warehouse, time: Timestamp, attempts: &mut u32) -> Result<Summary> {
+        let Self { coordinator, project, order, reporter, started } = *self;
+        let settings = &coordinator.settings;
+        let catalog = Catalog::load(warehouse).await?;
+        let (batch, durations) =
+            Batch::start(warehouse, &project.warehouse, &catalog, time, order, settings.cluster()).await?;
+        reporter.begin(batch.number);
+
+        // Nobody can take over from a lone run, so it stores no plans.
+        let succession = if settings.is_alone() { None } else { Some(Succession::load(coordinator, warehouse).await?) };
+        let mut surveyed = self.survey(&catalog, &batch, succession.as_ref()).await?;
+        let seats = Connections::within(project.warehouse.max_connections).workers;
+        let work = Arc::new(Work::plan(&batch, warehouse.endpoint(), seats, &surveyed, &durations)?);
+        if let Some(succession) = succession {
+            succession.sift(warehouse, &surveyed, &work, reporter).await?;
+        }
+
+        let models = model::describe(warehouse.begin().await?, project, &catalog, &surveyed.tables).await?;
+        *attempts += 1;
+        staging::provide(warehouse, &batch, &unprovided(&surveyed)).await?;
+        model::reshape(warehouse, &models).await?;
+        if !settings.is_alone() {
+            succession::bequeath(warehouse, &order.id, &surveyed, &work).await?;
+        }
+        coordinator.snapshots.keep(&mut surveyed.databases);
+        let (tables, readings, models) = (&surveyed.tables[..], &surveyed.readings[..], &models[..]);
+        Pipeline { warehouse, batch: &batch, coordinator, reporter, tables, readings, models, started }.run(work).await
+    }
+
+    async fn survey(&self, catalog: &Catalog, batch: &Batch, succession: Option<&Succession<'_>>) -> Result<Surveyed> {
+        let Self { coordinator: Coordinator { settings, .. }, project, order, .. } = *self;
+        let only = Names::new("--only", &order.only);
+        let surveyor = Surveyor { project, catalog, only, full: order.full, batch: batch.number };
+        let limit = SURVEY_ALLOWANCE * settings.patience;
+        let mut surveyed = tokio::time::timeout(limit, surveyor.survey_after(succession)).await.map_err(|_| {
+            Error::new(ErrorKind::Transient, format!("a source did not list its tables within {} s", limit.as_secs()))
+                .remedy("Check the sources, and the network on the way to them.")
+        })??;
+        let unguarded = Names::new("--allow-deletes", &order.allow_deletes);
+        unguarded.check(project, surveyed.tables.iter().map(|table| &table.name))?;
+        for reading in &mut surveyed.readings {
+            if unguarded.covers(&surveyed.tables[reading.table].name) {
+                reading.max_deleted = 1.0;
+            }
+            // A lone run's workers are all there are.
+            reading.label.take_if(|_| settings.is_alone());
+        }
+        Ok(surveyed)
+    }
+}
+
+/// The tables of an inherited database are already there in their present layout.
+fn unprovided(Surveyed { tables, readings, databases }: &Surveyed) -> Cow<'_, [StagedTable]> {
+    if !databases.iter().any(|database| database.is_inherited) {
+        return tables.into();
+    }
+    let fresh = readings.iter().filter(|reading| !databases[reading.database].is_inherited);
+    fresh.map(|reading| &tables[reading.table]).chain(&tables[readings.len()..]).cloned().collect()
+}

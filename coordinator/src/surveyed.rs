@@ -1,0 +1,79 @@
+//! What a survey of the sources finds.
+
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
+
+use longshore_common::{postgres::Endpoint, project};
+use longshore_sources::{Source, Survey};
+use longshore_warehouse::staging::{StagedTable, Tally};
+
+#[derive(Default)]
+pub struct Surveyed {
+    /// Every table that the project stages, in its layout as of this batch. Those that are read come first.
+    pub tables: Vec<StagedTable>,
+    pub readings: Vec<Reading>,
+    pub databases: Vec<Database>,
+}
+
+/// A table that this batch reads.
+pub struct Reading {
+    /// Its place in [`Surveyed::tables`].
+    pub table: usize,
+    /// Its place in [`Surveyed::databases`].
+    pub database: usize,
+    pub survey: Survey,
+    pub label: Option<String>,
+    pub max_deleted: f64,
+    /// The ranges that an earlier attempt read.
+    pub finished: BTreeMap<String, Tally>,
+    /// An earlier attempt has also begun to turn them into versions.
+    pub is_settled: bool,
+}
+
+pub struct Database {
+    /// For messages, and to know it again.
+    pub name: String,
+    pub sources: Vec<String>,
+    pub endpoint: Endpoint,
+    /// How many workers may be connected at once.
+    pub seats: usize,
+    /// Its places in [`Surveyed::readings`].
+    pub readings: Range<usize>,
+    /// A hash of what its survey was asked for.
+    pub scope: u64,
+    /// Its survey is that of an earlier attempt.
+    pub is_inherited: bool,
+    /// Absent when nothing is left to read.
+    pub hold: Option<Hold>,
+}
+
+/// Workers can read a database's snapshot for as long as this lives.
+pub struct Hold {
+    pub id: String,
+    /// For a standby, if one may hold it too.
+    pub ticket: Option<String>,
+    pub connection: Arc<dyn Source>,
+}
+
+impl Reading {
+    pub fn new(table: usize, database: usize, survey: Survey) -> Self {
+        let max_deleted = project::TableSettings::default().max_deleted;
+        Self { table, database, survey, label: None, max_deleted, finished: BTreeMap::new(), is_settled: false }
+    }
+}
+
+impl Database {
+    pub fn new(endpoint: Endpoint, sources: &[&project::Source]) -> Self {
+        // One connection holds the snapshot.
+        let seats = sources.iter().map(|source| source.max_connections as usize - 1).min().unwrap_or_default();
+        let sources: Vec<_> = sources.iter().map(|source| source.name.as_str().to_owned()).collect();
+        let name = format!("the source `{}`", sources.join("`, `"));
+        Self { name, sources, endpoint, seats, readings: 0..0, scope: 0, is_inherited: false, hold: None }
+    }
+
+    /// Sets a connection aside for a standby, unless that would leave none for a worker.
+    pub fn spare_seat(&mut self) -> bool {
+        let can_spare = self.seats > 1;
+        self.seats -= usize::from(can_spare);
+        can_spare
+    }
+}

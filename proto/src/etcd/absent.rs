@@ -1,0 +1,39 @@
+//! In a build without the feature `etcd`, no `Etcd` can be made.
+
+use std::time::Duration;
+
+use longshore_common::{Error, Result};
+
+use super::{EtcdSettings, Leader};
+
+#[derive(Clone)]
+pub enum Etcd {}
+
+impl Etcd {
+    pub fn new(_: EtcdSettings) -> Result<Self> {
+        Err(Error::project("this build of Longshore has no support for etcd").remedy(
+            "Install protoc (on Debian, protobuf-compiler and libprotobuf-dev) and build with \
+             `cargo install --path . --features etcd`, or use the container image.",
+        ))
+    }
+
+    pub fn cluster(&self) -> &str {
+        match *self {}
+    }
+
+    pub async fn leader(&self) -> Result<Option<Leader>> {
+        match *self {}
+    }
+
+    pub async fn renew(&self, _: Option<i64>, _: Duration) -> Result<i64> {
+        match *self {}
+    }
+
+    pub async fn bid(&self, _: &str, _: i64) -> Result<Option<Leader>> {
+        match *self {}
+    }
+
+    pub async fn revoke(&self, _: i64) -> Result<()> {
+        match *self {}
+    }
+}
