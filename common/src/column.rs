@@ -12,6 +12,21 @@ pub struct Column {
     pub collation: Option<Collation>,
 }
 
+impl Column {
+    pub fn new(name: impl Into<String>, sql_type: &str) -> Self {
+        Self { name: Ident::new(name), sql_type: sql_type.to_owned(), collation: None }
+    }
+
+    /// The type without its size, as in `numeric` or `timestamp with time zone`. An array keeps its `[]`.
+    pub fn base_type(&self) -> String {
+        split(&self.sql_type).0
+    }
+
+    pub fn is_time(&self) -> bool {
+        ["date", "timestamp with time zone", "timestamp without time zone"].contains(&self.base_type().as_str())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Collation {
     /// One that the warehouse has.

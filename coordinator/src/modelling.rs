@@ -30,6 +30,8 @@ pub struct Draft<'a> {
     pub publication: Publication<'a>,
     pub models: Vec<Prepared<'a>>,
     pub prepared_at: Instant,
+    /// The staged tables that each aggregate reads.
+    aggregate_inputs: Vec<Vec<Settled<'a>>>,
 }
 
 impl<'a> Modelling<'a> {
@@ -41,25 +43,33 @@ impl<'a> Modelling<'a> {
 
     pub async fn prepare_all(&self, staged: BTreeMap<&TableName, Pending<'_, Settled<'a>>>) -> Result<Draft<'a>> {
         let mut prepared: Vec<Pending<Arc<Prepared>>> = Vec::new();
-        for model in self.models {
-            let tables = model.tables_read().filter_map(|name| staged.get(name).cloned()).collect();
-            let dimensions = model.dimensions().map(|number| prepared[number].clone()).collect();
-            prepared.push(self.prepare(model, tables, dimensions).boxed().shared());
+        for model in self.models.iter().take_while(|model| !model.is_aggregate()) {
+            let needed = model.models_needed().map(|number| (number, prepared[number].clone())).collect();
+            prepared.push(self.prepare(model, tables_of(model, &staged), needed).boxed().shared());
         }
         let mut publication = Publication::begin(self.warehouse, self.batch).await?;
         let (models, (_, prepared_at)) = tokio::try_join!(
             self.publish_early(&mut publication, &prepared),
             timed(try_join_all(prepared.iter().cloned()))
         )?;
-        Ok(Draft { publication, models, prepared_at })
+        let aggregates = self.models[models.len()..].iter().map(|model| try_join_all(tables_of(model, &staged)));
+        Ok(Draft { publication, aggregate_inputs: try_join_all(aggregates.collect_vec()).await?, models, prepared_at })
     }
 
-    /// Writes the models that had to wait for all the others.
-    pub async fn complete(&self, Draft { publication, models, .. }: &mut Draft<'a>) -> Result<()> {
+    /// Writes the models that had to wait for all the others, and then the aggregates.
+    pub async fn complete(&self, Draft { publication, models, aggregate_inputs, .. }: &mut Draft<'a>) -> Result<()> {
         let waiting = models.iter().positions(must_wait).collect_vec();
         add_placeholders(self.warehouse, self.batch, models).await?;
         for number in waiting {
             self.publish(publication, &mut models[number]).await?;
+        }
+        for (model, tables) in self.models[models.len()..].iter().zip(std::mem::take(aggregate_inputs)) {
+            let inputs =
+                Inputs { tables, models: model.models_needed().map(|number| (number, &models[number])).collect() };
+            let aggregate = publication.aggregate(self.warehouse, model, &inputs).await?;
+            self.prepare_meter.advance(&model.table);
+            self.publish_meter.advance(&model.table);
+            models.push(aggregate);
         }
         Ok(())
     }
@@ -68,10 +78,11 @@ impl<'a> Modelling<'a> {
         &self,
         model: &'a Model,
         tables: Vec<Pending<'_, Settled<'a>>>,
-        dimensions: Vec<Pending<'_, Arc<Prepared<'a>>>>,
+        needed: BTreeMap<usize, Pending<'_, Arc<Prepared<'a>>>>,
     ) -> Result<Arc<Prepared<'a>>> {
-        let (tables, dimensions) = (try_join_all(tables).await?, try_join_all(dimensions).await?);
-        let inputs = Inputs { tables, dimensions: dimensions.iter().map(|dimension| &**dimension).collect() };
+        let (tables, models) = (try_join_all(tables).await?, try_join_all(needed.values().cloned()).await?);
+        let inputs =
+            Inputs { tables, models: needed.into_keys().zip(models.iter().map(|prepared| &**prepared)).collect() };
         let prepared = model::prepare(self.warehouse, self.batch, model, &inputs).await?;
         self.prepare_meter.advance(&model.table);
         Ok(Arc::new(prepared))
@@ -102,6 +113,10 @@ impl<'a> Modelling<'a> {
         self.publish_meter.advance(&prepared.model.table);
         Ok(())
     }
+}
+
+fn tables_of<T: Clone>(model: &Model, staged: &BTreeMap<&TableName, T>) -> Vec<T> {
+    model.tables_read().filter_map(|name| staged.get(name).cloned()).collect()
 }
 
 /// A dimension may yet get placeholders, and a fact their keys.

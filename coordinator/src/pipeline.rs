@@ -75,7 +75,7 @@ impl<'a> Pipeline<'a> {
             modelling.prepare_all(settled.collect()),
         )?;
         modelling.complete(&mut draft).await?;
-        let Draft { publication, models, prepared_at } = draft;
+        let Draft { publication, models, prepared_at, .. } = draft;
 
         let marks = [self.started, planned, staged_at, prepared_at.max(staged_at)];
         let settled: BTreeMap<_, _> = tables.iter().map(|it| (it.settled.table.id, it.settled)).collect();

@@ -81,6 +81,7 @@ impl Surveyor<'_> {
                 };
                 table.is_indexed &= survey.indexable;
                 table.excluded.clone_from(&survey.excluded);
+                table.member_key.clone_from(&survey.member_key);
                 surveyed.readings.push(Reading {
                     label,
                     max_deleted: settings.max_deleted,
@@ -161,7 +162,7 @@ impl Surveyor<'_> {
             column.collation.take_if(|it| matches!(it, Collation::Named(name) if !self.catalog.has_collation(name)));
         }
         let declared = settings.key.as_ref().map(|key| key.iter().map(|name| name.value.clone()).collect());
-        Ok(Layout { columns, key: declared.or_else(|| survey.key.clone()) })
+        Layout::new(table, columns, declared.or_else(|| survey.key.clone()), settings.extract_period.as_ref())
     }
 
     fn add_unread_tables(&self, mentions: &Mentions, tables: &mut Vec<StagedTable>) -> Result<()> {

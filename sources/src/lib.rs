@@ -74,6 +74,8 @@ pub struct Survey {
     pub excluded: Vec<Ident>,
     /// The primary key, or else a unique index on columns that cannot be NULL.
     pub key: Option<Vec<Ident>>,
+    /// The natural key, if the table is a dimension that Longshore keeps.
+    pub member_key: Option<Vec<Ident>>,
     pub ranges: Vec<Range>,
     /// Ranges are of bounded size and their rows have positions, so a worker can keep an index of them.
     pub indexable: bool,

@@ -32,6 +32,7 @@ pub(crate) struct StoredModel {
     /// An estimate.
     pub rows: u64,
     pub has_view: bool,
+    pub has_parked_rows: bool,
     /// Of every column in the table, those no longer selected included.
     pub types: BTreeMap<Ident, String>,
 }

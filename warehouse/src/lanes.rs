@@ -20,6 +20,10 @@ pub struct Lane {
 }
 
 impl Lane {
+    pub fn is_only(&self) -> bool {
+        self.bounds.is_empty()
+    }
+
     pub fn holds(&self, alias: &str) -> String {
         sql::all(self.bounds.iter().map(|(column, comparison)| {
             match comparison.starts_with('<') && self.bounds.len() == 1 {

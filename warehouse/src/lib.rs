@@ -2,11 +2,14 @@
 //!
 //! A batch takes the [`Warehouse`], fills [`staging`], prepares each [`model`], and ends in one [`Publication`].
 
+mod aggregate;
 mod batch;
+mod bridge;
 mod catalog;
 mod dimension;
 mod fact;
 mod lanes;
+mod lookup;
 pub mod model;
 mod publish;
 mod session;

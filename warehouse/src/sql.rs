@@ -9,6 +9,8 @@ use xxhash_rust::xxh3::xxh3_64;
 /// Columns that Longshore adds for its own work start with this.
 pub const RESERVED_PREFIX: &str = "longshore_";
 
+pub const TIMESTAMPTZ: &str = "timestamp with time zone";
+
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().join(", ")
 }
@@ -101,4 +103,14 @@ pub fn quick_analyze(table: &impl Display) -> String {
 /// A small sample undercounts distinct values, which matters for the columns that rows are found by.
 pub fn analyze_for_joins(table: &TableName, columns: &[Ident]) -> String {
     format!("{}; set local default_statistics_target = 100; analyze {table} ({})", quick_analyze(table), list(columns))
+}
+
+/// A work table that other connections can read, and that no crash need spare.
+pub fn create_scratch(table: &impl Display, query: &str) -> String {
+    format!("create unlogged table if not exists {table} with (autovacuum_enabled = false) as\n{query}")
+}
+
+/// Whether an index on `key` serves a search by `columns`.
+pub fn leads(key: &[Ident], columns: &[Ident]) -> bool {
+    key.iter().take(columns.len()).all(|name| columns.contains(name))
 }

@@ -1,21 +1,94 @@
 //! `[dimensions.NAME]`
 
+use itertools::Itertools;
 use jiff::civil::Date;
 
 use super::{
-    Calendar, Dimension, Model, ModelKind, model,
+    Calendar, Dimension, Model, ModelKind, Source,
+    lookup::{self, Owner},
+    model,
     setting::{Section, Setting, shared_column},
+    suggestion,
 };
-use crate::{Ident, Located, Result};
+use crate::{Ident, Located, Result, TableName};
 
-pub(super) fn read(setting: &Setting) -> Result<Model> {
+const KEYS: &[&str] = &[
+    "sql",
+    "sql_file",
+    "key",
+    "surrogate_key",
+    "history",
+    "fixed",
+    "effective_from",
+    "lookups",
+    "calendar",
+    "fiscal_year_start",
+    "conformed_from",
+];
+
+/// Each dimension comes after those that it looks up.
+pub(super) fn read_all(settings: &[Setting], sources: &mut [Source]) -> Result<Vec<Model>> {
+    let plain: Vec<Model> = settings.iter().map(|setting| read(setting, sources)).try_collect()?;
+    let mut waiting = plain.clone();
+    for (model, setting) in waiting.iter_mut().zip(settings) {
+        if let ModelKind::Dimension(dimension) = &mut model.kind {
+            dimension.lookups =
+                lookup::read_all(&setting.section(KEYS)?, Owner::Versioned, &dimension.select.key, &plain)?;
+        }
+    }
+    let mut ordered: Vec<Model> = Vec::new();
+    while let Some(first) = waiting.first() {
+        let blocker = |model: &Model| {
+            let mut others = model.lookups().iter().filter(|lookup| lookup.dimension != model.name.value);
+            others.find_map(|lookup| {
+                Some((lookup.column.place.clone(), waiting.iter().find(|it| it.name.value == lookup.dimension)?))
+            })
+        };
+        let Some(ready) = waiting.iter().position(|model| blocker(model).is_none()) else {
+            // Following blockers for long enough ends up inside the cycle.
+            let walk = std::iter::successors(blocker(first), |(_, model)| blocker(model)).skip(waiting.len());
+            let cycle = walk.take(waiting.len()).unique_by(|(_, model)| model.name.value.clone()).collect_vec();
+            let names = cycle.iter().map(|(_, model)| model.name.as_str()).join("`, `");
+            return Err(cycle[0]
+                .0
+                .mistake(format!("the lookups of `{names}` form a cycle"))
+                .remedy("Remove one of them. A dimension may look up itself, but two cannot wait for each other."));
+        };
+        ordered.push(waiting.remove(ready));
+    }
+    Ok(ordered)
+}
+
+/// Without its lookups.
+fn read(setting: &Setting, sources: &mut [Source]) -> Result<Model> {
     let name = model::name(setting)?;
-    let section = setting.section(&["sql", "sql_file", "key", "surrogate_key", "history", "fixed", "calendar"])?;
-    let kind = match section.get("calendar") {
-        Some(range) => ModelKind::Calendar(calendar(&section, range)?),
-        None => ModelKind::Dimension(dimension(&name, &section)?),
+    let section = setting.section(KEYS)?;
+    let kind = match (section.get("calendar"), section.get("conformed_from"), section.get("fiscal_year_start")) {
+        (Some(range), ..) => ModelKind::Calendar(calendar(&section, range)?),
+        (_, Some(owner), _) => ModelKind::Conformed(conformed(&section, owner, sources)?),
+        (.., Some(month)) => {
+            return Err(month.key.place.mistake("only a calendar has a fiscal year").remedy("Remove it."));
+        }
+        _ => ModelKind::Dimension(dimension(&name, &section)?),
     };
     Ok(Model { name, kind })
+}
+
+fn conformed(section: &Section, owner: &Setting, sources: &mut [Source]) -> Result<Located<TableName>> {
+    if let Some(Setting { key, .. }) = section.settings.iter().find(|other| other.key.value != owner.key.value) {
+        return Err(key
+            .place
+            .mistake(format!("a conformed dimension takes no `{}`", key.value))
+            .remedy("Remove it. The warehouse that owns the dimension decides that."));
+    }
+    let (source_name, table) =
+        owner.text()?.split_once('.').ok_or_else(|| owner.must_be("SOURCE.DIMENSION", r#""hq.dim_customer""#))?;
+    let remedy = suggestion(source_name, sources.iter().map(|source| source.name.as_str()));
+    let source = sources.iter_mut().find(|source| source.name.as_str() == source_name);
+    let source = source
+        .ok_or_else(|| owner.place.mistake(format!("the project has no source `{source_name}`")).remedy(remedy))?;
+    source.schema.get_or_insert_with(|| Located { value: Ident::new("dw"), place: source.name.place.clone() });
+    Ok(Located { value: TableName::new(source_name, table), place: owner.place.clone() })
 }
 
 fn dimension(name: &Located<Ident>, section: &Section) -> Result<Dimension> {
@@ -38,16 +111,27 @@ fn dimension(name: &Located<Ident>, section: &Section) -> Result<Dimension> {
         select.key.iter().chain(&select.fixed).chain(&history),
         "Set `surrogate_key` to another name.",
     )?;
-    Ok(Dimension { select, surrogate_key, history })
+    let effective_from = section.optional("effective_from", Setting::name)?;
+    for (list, columns) in [("key", &select.key), ("fixed", &select.fixed)] {
+        if let Some(column) = shared_column(effective_from.as_slice(), columns) {
+            return Err(column
+                .place
+                .mistake(format!("`{}` is in `{list}`, so it cannot date a change", column.as_str()))
+                .remedy(format!("Take it out of `{list}`. The query may return several rows for one key.")));
+        }
+    }
+    Ok(Dimension { select, surrogate_key, history, effective_from, lookups: Vec::new() })
 }
 
 fn calendar(dimension: &Section, range: &Setting) -> Result<Calendar> {
-    if let Some(Setting { key, .. }) = dimension.settings.iter().find(|other| other.key.value != range.key.value) {
+    if let Some(Setting { key, .. }) =
+        dimension.settings.iter().find(|other| !["calendar", "fiscal_year_start"].contains(&other.key.value))
+    {
         return Err(key.place.mistake(format!("a calendar takes no `{}`", key.value)).remedy(
             "Remove it. A calendar makes its own rows, with the key `date` and the surrogate key `date_key`.",
         ));
     }
-    let section = range.section(&["from", "to"])?;
+    let section = range.section(&["from", "to", "fiscal_year_start"])?;
     let from = date(section.required("from", "2000-01-01")?)?;
     let to = date(section.required("to", "2049-12-31")?)?;
     if from > to {
@@ -56,7 +140,15 @@ fn calendar(dimension: &Section, range: &Setting) -> Result<Calendar> {
             .mistake(format!("the calendar ends on {to}, before it begins on {from}"))
             .remedy("Put the earlier date in `from`."));
     }
-    Ok(Calendar { from, to })
+    let month = |month: &Setting| {
+        month
+            .as_count()
+            .filter(|month| (1..=12).contains(month))
+            .ok_or_else(|| month.must_be("a month from 1 to 12", "4"))
+    };
+    let fiscal_year_start =
+        section.get("fiscal_year_start").or(dimension.get("fiscal_year_start")).map(month).transpose()?;
+    Ok(Calendar { from, to, fiscal_year_start })
 }
 
 fn date(setting: &Setting) -> Result<Date> {
@@ -115,7 +207,10 @@ mod tests {
         }
         refused("[dimensions.d]\ncalendar = »{ from = 2024-01-02, to = 2024-01-01 }«", "before it begins");
         refused("[dimensions.d]\n»calendar« = { from = 2024-01-02 }", "has no `to`");
-        refused("[dimensions.d]\ncalendar = { »fiscal_year_start« = 4 }", "unknown key");
+        refused(
+            "[dimensions.d]\ncalendar = { from = 2024-01-01, to = 2024-01-02, fiscal_year_start = »13« }",
+            "a month",
+        );
         refused("[dimensions.d]\ncalendar = {}\n»sql« = 'select 1'", "takes no `sql`");
     }
 }

@@ -1,85 +1,121 @@
-//! `[facts.NAME]` and its lookups.
+//! `[facts.NAME]`
 
 use itertools::Itertools;
 
-use super::{Fact, Lookup, Missing, Model, ModelKind, Pattern, model, setting::Setting, suggestion};
-use crate::{Ident, Located, Result};
+use super::{
+    Cadence, Fact, Milestone, Model, ModelKind, Pattern, Reached, Select, Sql,
+    lookup::{self, Owner},
+    model,
+    setting::{Section, Setting, shared_column},
+};
+use crate::{Ident, Result};
 
-const PATTERNS: &[(&str, Pattern)] = &[("standard", Pattern::Standard), ("ledger", Pattern::Ledger)];
-const MISSING: &[(&str, Missing)] = &[("placeholder", Missing::Placeholder), ("unknown", Missing::Unknown)];
+const KEYS: &[&str] = &["sql", "sql_file", "key", "pattern", "date_column", "active_period_days", "fixed", "lookups"];
+
+type ReadPattern = fn(&Section, &Select) -> Result<Pattern>;
+
+/// Each pattern, with the setting that only it takes.
+const PATTERNS: &[(&str, (Option<&str>, ReadPattern))] = &[
+    ("standard", (None, |_, _| Ok(Pattern::Standard))),
+    ("ledger", (None, |_, _| Ok(Pattern::Ledger))),
+    ("adjustment", (Some("measures"), adjustment)),
+    ("periodic_snapshot", (Some("period"), periodic_snapshot)),
+    ("accumulating_snapshot", (Some("milestones"), accumulating_snapshot)),
+];
 
 pub(super) fn read(setting: &Setting, dimensions: &[Model]) -> Result<Model> {
     let name = model::name(setting)?;
-    let section = setting.section(&["sql", "sql_file", "key", "pattern", "date_column", "fixed", "lookups"])?;
+    let section =
+        setting.section(&KEYS.iter().copied().chain(PATTERNS.iter().filter_map(|(_, (key, _))| *key)).collect_vec())?;
     let select = model::select(&section)?;
-    let pattern = section.optional("pattern", |pattern| pattern.choice(PATTERNS))?.unwrap_or(Pattern::Standard);
+    let (own_key, read_pattern) =
+        section.optional("pattern", |pattern| pattern.choice(PATTERNS))?.unwrap_or(PATTERNS[0].1);
+    for (pattern, (key, _)) in PATTERNS.iter().filter(|(_, (key, _))| *key != own_key) {
+        if let Some(Setting { key, .. }) = key.and_then(|key| section.get(key)) {
+            return Err(key
+                .place
+                .mistake(format!("`{}` belongs to another pattern", key.value))
+                .remedy(format!("Remove it, or set `pattern = \"{pattern}\"`.")));
+        }
+    }
+    let pattern = read_pattern(&section, &select)?;
+    let is_periodic = matches!(pattern, Pattern::PeriodicSnapshot(_));
     let date_column = section.optional("date_column", Setting::name)?;
-    let lookups = section.optional("lookups", Setting::entries)?.unwrap_or_default();
-    let lookups: Vec<_> = lookups.iter().map(|entry| lookup(entry, date_column.as_ref(), dimensions)).try_collect()?;
-    for added in &lookups {
-        let read_by_lookups = lookups.iter().flat_map(|lookup| lookup.on.iter().chain(&lookup.as_of));
-        model::check_added_column(
-            &added.column,
-            select.key.iter().chain(&date_column).chain(read_by_lookups),
-            "Give the lookup another name. It names the new column that holds the surrogate key.",
-        )?;
+    let active_period = section.period("active_period_days")?;
+    if let Some(period) = active_period.as_ref().filter(|_| is_periodic) {
+        return Err(period
+            .days
+            .place
+            .mistake("a periodic snapshot has no active period")
+            .remedy("Remove it. Each period holds the whole result, and past periods never change."));
     }
-    Ok(Model { name, kind: ModelKind::Fact(Fact { select, pattern, date_column, lookups }) })
+    let owner = Owner::Fact(date_column.as_ref().filter(|_| !is_periodic));
+    let lookups = lookup::read_all(&section, owner, select.key.iter().chain(&date_column), dimensions)?;
+    Ok(Model { name, kind: ModelKind::Fact(Fact { select, pattern, date_column, active_period, lookups }) })
 }
 
-fn lookup(setting: &Setting, date_column: Option<&Located<Ident>>, dimensions: &[Model]) -> Result<Lookup> {
-    let column = setting.key_as_name()?;
-    let section = setting.section(&["dimension", "on", "missing", "as_of"])?;
-    let dimension = find(&section.required("dimension", r#""dim_customer""#)?.name()?, dimensions)?;
-    let (key, takes_placeholders) = match &dimension.kind {
-        ModelKind::Dimension(dimension) => (dimension.select.key.iter().map(|part| part.as_str()).collect(), true),
-        _ => (vec!["date"], false),
+fn adjustment(section: &Section, select: &Select) -> Result<Pattern> {
+    let measures = section.required("measures", r#"["quantity", "amount"]"#)?.key_columns()?;
+    match shared_column(&measures, &select.key) {
+        Some(column) => Err(column
+            .place
+            .mistake(format!("`{}` is in the `key`, so it is no measure", column.as_str()))
+            .remedy("Take it out of `measures`.")),
+        None => Ok(Pattern::Adjustment { measures }),
+    }
+}
+
+fn periodic_snapshot(section: &Section, _: &Select) -> Result<Pattern> {
+    let cadences = [("day", Cadence::Day), ("week", Cadence::Week), ("month", Cadence::Month)];
+    Ok(Pattern::PeriodicSnapshot(
+        section.optional("period", |period| period.choice(&cadences))?.unwrap_or(Cadence::Day),
+    ))
+}
+
+fn accumulating_snapshot(section: &Section, _: &Select) -> Result<Pattern> {
+    let example = r#"[{ name = "shipped", when = "status = 'S'" }]"#;
+    let written = section.required("milestones", example)?;
+    let milestones = written.list(milestone)?;
+    if let Some(again) = milestones.iter().duplicates_by(|milestone| &milestone.name.value).next() {
+        return Err(again
+            .name
+            .place
+            .mistake(format!("two milestones are named `{}`", again.name.as_str()))
+            .remedy("Rename one."));
+    }
+    if milestones.is_empty() {
+        return Err(written.must_be("at least one milestone", example));
+    }
+    Ok(Pattern::AccumulatingSnapshot(milestones))
+}
+
+fn milestone(setting: &Setting) -> Result<Milestone> {
+    let section = setting.section(&["name", "when", "at"])?;
+    let name = section.required("name", r#""shipped""#)?.name()?;
+    let room = Ident::MAX_BYTES - "_lag_days".len();
+    if name.as_str().len() > room {
+        return Err(name
+            .place
+            .mistake(format!("a milestone's name may have {room} bytes"))
+            .remedy("Use a shorter name."));
+    }
+    let reached = match (section.get("when"), section.get("at")) {
+        (Some(when), None) => Reached::When(Sql::inline(when)?),
+        (None, Some(at)) => Reached::At(at.name()?),
+        _ => {
+            return Err(setting
+                .place
+                .mistake(format!("the milestone `{}` needs either `when` or `at`", name.as_str()))
+                .remedy("Give a condition in `when`, or a column that holds its time in `at`."));
+        }
     };
-
-    let written_on = section.required("on", r#"["customer_id"]"#)?;
-    let on = written_on.list(Setting::name)?;
-    if on.len() != key.len() {
-        let message = format!(
-            "`on` must have as many columns as the key of `{}`: {}, not {}",
-            dimension.name.as_str(),
-            key.len(),
-            on.len()
-        );
-        return Err(written_on
-            .place
-            .mistake(message)
-            .remedy(format!("List the fact's columns that match `{}`, in that order.", key.join("`, `"))));
-    }
-
-    let missing = section.optional("missing", |missing| match missing.choice(MISSING)? {
-        Missing::Placeholder if !takes_placeholders => Err(missing
-            .place
-            .mistake(format!("`{}` is a calendar, which takes no placeholders", dimension.name.as_str()))
-            .remedy("Remove `missing`. A date outside the calendar gets the key 0.")),
-        choice => Ok(choice),
-    })?;
-    Ok(Lookup {
-        column,
-        dimension: dimension.name.value.clone(),
-        on,
-        missing: missing.unwrap_or(if takes_placeholders { Missing::Placeholder } else { Missing::Unknown }),
-        as_of: section.optional("as_of", Setting::name)?.or_else(|| date_column.cloned()),
-    })
-}
-
-fn find<'a>(name: &Located<Ident>, dimensions: &'a [Model]) -> Result<&'a Model> {
-    dimensions.iter().find(|dimension| dimension.name.value == name.value).ok_or_else(|| {
-        name.place.mistake(format!("the project has no dimension `{}`", name.as_str())).remedy(match dimensions {
-            [] => "Define it in a [dimensions.NAME] section.".to_owned(),
-            _ => suggestion(name.as_str(), dimensions.iter().map(|dimension| dimension.name.as_str())),
-        })
-    })
+    Ok(Milestone { name, reached })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::project::testing::*;
+    use crate::project::{Missing, testing::*};
 
     fn sales(settings: &str) -> String {
         format!(
@@ -94,11 +130,16 @@ mod tests {
     }
 
     #[test]
-    fn the_pattern_is_standard_or_ledger() {
-        assert_eq!(fact("").pattern, Pattern::Standard);
-        assert_eq!(fact("pattern = 'Ledger'").pattern, Pattern::Ledger);
+    fn a_pattern_takes_its_own_settings() {
+        assert!(matches!(fact("").pattern, Pattern::Standard));
+        assert!(matches!(fact("pattern = 'Ledger'").pattern, Pattern::Ledger));
         refused(&sales("pattern = »'leger'«"), "Did you mean `ledger`?");
-        refused(&sales("pattern = »'adjustment'«"), "The choices are `standard`, `ledger`.");
+        refused(&sales("»measures« = 'amount'"), "another pattern");
+        refused(&sales("pattern = 'adjustment'\nmeasures = »'id'«"), "no measure");
+        refused(
+            &sales("pattern = 'accumulating_snapshot'\nmilestones = [»{ name = 'sent' }«]"),
+            "either `when` or `at`",
+        );
     }
 
     #[test]
@@ -131,7 +172,7 @@ mod tests {
             ("k = { dimension = 'dim_customer', on = »['a', 'b']« }", "1, not 2"),
             ("k = { dimension = 'dim_date', on = »[]« }", "match `date`"),
             ("k = { dimension = 'dim_date', on = 'd', missing = »'placeholder'« }", "takes no placeholders"),
-            ("k = { dimension = 'dim_customer', on = 'c', missing = »'park'« }", "unknown value"),
+            ("k = { dimension = 'dim_customer', on = 'c', missing = »'skip'« }", "unknown value"),
             ("»c« = { dimension = 'dim_customer', on = 'c' }", "one of the query's"),
         ] {
             refused(&sales(&format!("lookups.{lookup}")), says);

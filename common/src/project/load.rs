@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::Path};
 use itertools::Itertools;
 
 use super::{
-    Project, dimension, fact,
+    Project, delivery, dimension, fact,
     file::File,
     include,
     mask::mask,
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{Error, Result};
 
-const KEYS: &[&str] = &["include", "warehouse", "sources", "dimensions", "facts"];
+const KEYS: &[&str] = &["include", "warehouse", "sources", "dimensions", "facts", "bridges", "aggregates"];
 
 impl Project {
     /// Reads no environment variable and connects to nothing.
@@ -55,19 +55,22 @@ fn assemble(main: &File, tops: &[Section]) -> Result<Project> {
     let all = |key: &'static str| tops.iter().filter_map(move |top| top.get(key));
     let entries = |key| all(key).map(Setting::entries).flatten_ok().collect::<Result<Vec<_>>>();
     let (sources, dimensions, facts) = (entries("sources")?, entries("dimensions")?, entries("facts")?);
+    let (bridges, aggregates) = (entries("bridges")?, entries("aggregates")?);
     refuse_repeats(all("warehouse"))?;
     refuse_repeats(&sources)?;
-    refuse_repeats(dimensions.iter().chain(&facts))?;
+    refuse_repeats(dimensions.iter().chain(&facts).chain(&bridges).chain(&aggregates))?;
 
     let warehouse = warehouse::read(all("warehouse").next().ok_or_else(|| {
         main.place(0..0)
             .mistake("the project names no warehouse")
             .remedy("Add a [warehouse] section with `url = \"${WAREHOUSE_URL}\"`.")
     })?)?;
-    let sources: Vec<_> = sources.iter().map(|source| source::read(source, &warehouse.schema)).try_collect()?;
-    let mut models: Vec<_> = dimensions.iter().map(dimension::read).try_collect()?;
-    let facts: Vec<_> = facts.iter().map(|fact| fact::read(fact, &models)).try_collect()?;
-    models.extend(facts);
+    let mut sources: Vec<_> = sources.iter().map(|source| source::read(source, &warehouse.schema)).try_collect()?;
+    let mut models = dimension::read_all(&dimensions, &mut sources)?;
+    let facts = facts.iter().map(|fact| fact::read(fact, &models));
+    let bridges = bridges.iter().map(|bridge| delivery::read_bridge(bridge, &models));
+    let others: Vec<_> = facts.chain(bridges).chain(aggregates.iter().map(delivery::read_aggregate)).try_collect()?;
+    models.extend(others);
     model::refuse_view_names(&models)?;
 
     if models.is_empty() && sources.iter().all(|source| source.include.is_empty()) {

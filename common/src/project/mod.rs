@@ -1,10 +1,12 @@
 //! The project file, read and checked as far as it can be without a database.
 
+mod delivery;
 mod dimension;
 mod fact;
 mod file;
 mod include;
 mod load;
+mod lookup;
 mod mask;
 mod model;
 mod setting;
@@ -24,13 +26,13 @@ pub use sql::Sql;
 pub use suggestion::suggestion;
 pub use url::Url;
 
-use crate::{Ident, Located};
+use crate::{Ident, Located, TableName};
 
 #[derive(Debug)]
 pub struct Project {
     pub warehouse: Warehouse,
     pub sources: Vec<Source>,
-    /// Dimensions, then facts, each in the order written.
+    /// Dimensions, each after those that it looks up; then facts, bridges and aggregates, in the order written.
     pub models: Vec<Model>,
 }
 
@@ -65,6 +67,14 @@ pub struct TableSettings {
     pub key: Option<Vec<Located<Ident>>>,
     pub exclude_columns: Vec<Located<Ident>>,
     pub max_deleted: f64,
+    pub extract_period: Option<Period>,
+}
+
+/// The last so many days, by a column's dates.
+#[derive(Clone, Debug)]
+pub struct Period {
+    pub column: Located<Ident>,
+    pub days: Located<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -77,16 +87,21 @@ pub struct Model {
 pub enum ModelKind {
     Calendar(Calendar),
     Dimension(Dimension),
+    /// A dimension of another warehouse, which is a source here.
+    Conformed(Located<TableName>),
     Fact(Fact),
+    Bridge(Bridge),
+    Aggregate(Select),
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Calendar {
     pub from: Date,
     pub to: Date,
+    pub fiscal_year_start: Option<u32>,
 }
 
-/// What dimensions and facts have in common.
+/// What all models have in common.
 #[derive(Clone, Debug)]
 pub struct Select {
     pub sql: Sql,
@@ -99,6 +114,8 @@ pub struct Dimension {
     pub select: Select,
     pub surrogate_key: Located<Ident>,
     pub history: Vec<Located<Ident>>,
+    pub effective_from: Option<Located<Ident>>,
+    pub lookups: Vec<Lookup>,
 }
 
 #[derive(Clone, Debug)]
@@ -106,23 +123,57 @@ pub struct Fact {
     pub select: Select,
     pub pattern: Pattern,
     pub date_column: Option<Located<Ident>>,
+    pub active_period: Option<Period>,
     pub lookups: Vec<Lookup>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Pattern {
     Standard,
     Ledger,
+    Adjustment { measures: Vec<Located<Ident>> },
+    PeriodicSnapshot(Cadence),
+    AccumulatingSnapshot(Vec<Milestone>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cadence {
+    Day,
+    Week,
+    Month,
+}
+
+#[derive(Clone, Debug)]
+pub struct Milestone {
+    pub name: Located<Ident>,
+    pub reached: Reached,
+}
+
+#[derive(Clone, Debug)]
+pub enum Reached {
+    /// In the first batch in which this condition holds.
+    When(Sql),
+    /// At the time in this column.
+    At(Located<Ident>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Bridge {
+    pub select: Select,
+    /// Part of the key. Empty in a hierarchy.
+    pub group: Vec<Located<Ident>>,
+    pub weight: Option<Located<Ident>>,
+    pub lookups: Vec<Lookup>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Lookup {
     pub column: Located<Ident>,
-    /// Always a dimension or calendar of this project, whose key has as many columns as `on`.
+    /// Always a dimension of this project.
     pub dimension: Ident,
     pub on: Vec<Located<Ident>>,
     pub missing: Missing,
-    /// As written, or else the fact's `date_column`.
+    /// As written, or else the `date_column` of a fact that is not a periodic snapshot.
     pub as_of: Option<Located<Ident>>,
 }
 
@@ -130,10 +181,22 @@ pub struct Lookup {
 pub enum Missing {
     Placeholder,
     Unknown,
+    Park,
+}
+
+impl Model {
+    pub fn lookups(&self) -> &[Lookup] {
+        match &self.kind {
+            ModelKind::Dimension(Dimension { lookups, .. })
+            | ModelKind::Fact(Fact { lookups, .. })
+            | ModelKind::Bridge(Bridge { lookups, .. }) => lookups,
+            _ => &[],
+        }
+    }
 }
 
 impl Default for TableSettings {
     fn default() -> Self {
-        Self { key: None, exclude_columns: Vec::new(), max_deleted: 0.5 }
+        Self { key: None, exclude_columns: Vec::new(), max_deleted: 0.5, extract_period: None }
     }
 }

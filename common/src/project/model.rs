@@ -1,4 +1,4 @@
-//! What the sections of dimensions and facts have in common.
+//! What the sections of all models have in common.
 
 use std::collections::HashSet;
 

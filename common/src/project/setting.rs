@@ -6,8 +6,10 @@ use itertools::Itertools;
 use jiff::civil::Date;
 use toml::de::{DeTable, DeValue};
 
-use super::{file::File, suggestion};
+use super::{Period, file::File, suggestion};
 use crate::{Error, Ident, Located, Place, Result};
+
+const MOST_DAYS: u32 = 100_000;
 
 /// A key and its value.
 #[derive(Clone)]
@@ -46,6 +48,23 @@ impl<'a> Section<'a> {
 
     pub fn optional<T>(&self, key: &str, read: impl FnOnce(&Setting<'a>) -> Result<T>) -> Result<Option<T>> {
         self.get(key).map(read).transpose()
+    }
+
+    /// A number of days under this key, counted by the section's `date_column`.
+    pub fn period(&self, key: &str) -> Result<Option<Period>> {
+        self.optional(key, |setting| {
+            let days = setting.as_count().filter(|&days| days <= MOST_DAYS);
+            let days =
+                days.ok_or_else(|| setting.must_be(&format!("a whole number of days, up to {MOST_DAYS}"), "90"))?;
+            let column = self.get("date_column").ok_or_else(|| {
+                setting
+                    .key
+                    .place
+                    .mistake(format!("`{key}` needs a `date_column` to count by"))
+                    .remedy("Add it, as in `date_column = \"order_date\"`.")
+            })?;
+            Ok(Period { column: column.name()?, days: Located { value: days, place: setting.place.clone() } })
+        })
     }
 
     pub fn required(&self, key: &str, example: &str) -> Result<&Setting<'a>> {

@@ -69,7 +69,8 @@ fn label(setting: &Setting) -> Result<String> {
 
 fn table(setting: &Setting) -> Result<(Ident, Located<TableSettings>)> {
     let name = setting.key_as_name()?;
-    let section = setting.section(&["key", "changes", "exclude_columns", "max_deleted"])?;
+    let section =
+        setting.section(&["key", "changes", "exclude_columns", "max_deleted", "date_column", "extract_period_days"])?;
     section.optional("changes", |changes| changes.choice(&[("compare", ())]))?;
     let key = section.optional("key", Setting::key_columns)?;
     let exclude_columns = section.optional("exclude_columns", Setting::distinct_columns)?.unwrap_or_default();
@@ -84,7 +85,11 @@ fn table(setting: &Setting) -> Result<(Ident, Located<TableSettings>)> {
         number.ok_or_else(|| share.must_be("a share from 0 to 1", "0.5"))
     })?;
     let max_deleted = max_deleted.unwrap_or(TableSettings::default().max_deleted);
-    Ok((name.value, Located { value: TableSettings { key, exclude_columns, max_deleted }, place: name.place }))
+    let extract_period = section.period("extract_period_days")?;
+    Ok((
+        name.value,
+        Located { value: TableSettings { key, exclude_columns, max_deleted, extract_period }, place: name.place },
+    ))
 }
 
 #[cfg(test)]

@@ -20,6 +20,7 @@ pub struct Table {
     pub columns: Vec<Attribute>,
     /// The best first.
     pub keys: Vec<Vec<Ident>>,
+    pub member_key: Option<Vec<Ident>>,
 }
 
 #[derive(Deserialize)]

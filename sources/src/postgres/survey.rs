@@ -26,7 +26,8 @@ struct Snapshot {
 pub async fn survey(client: &Client, wanted: &[Wanted]) -> Result<Vec<Survey>> {
     let names = wanted.iter().map(|wanted| &wanted.table).collect_vec();
     // Locks come before the snapshot, since a table truncated after it would read as empty.
-    let (lockable, others) = tokio::try_join!(catalog::lockable(client, &names), catalog::only_readable(client, &names))?;
+    let (lockable, others) =
+        tokio::try_join!(catalog::lockable(client, &names), catalog::only_readable(client, &names))?;
     let mut begin = "begin isolation level repeatable read; set local lock_timeout = '60s';".to_owned();
     if !lockable.is_empty() {
         begin += &format!("lock table {} in access share mode;", lockable.join(", "));
@@ -101,6 +102,7 @@ impl Snapshot {
         Ok(Survey {
             key: table.keys.iter().find(|key| !key.iter().any(|name| wanted.exclude_columns.contains(name))).cloned(),
             columns: table.columns.into_iter().map(|it| it.column).collect(),
+            member_key: table.member_key,
             excluded,
             ranges,
             indexable,

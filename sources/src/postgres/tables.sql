@@ -96,6 +96,12 @@ select json_build_object(
   'row_security', row_security_active(w.oid),
   'leaves', coalesce(leaves.list, '[]'),
   'columns', coalesce(columns.list, '[]'),
+  -- Longshore indexes a dimension by its natural key and the start of each version.
+  'member_key', (
+    select json_agg(a.attname order by part.place)
+    from pg_index i join pg_class x on x.oid = i.indexrelid and x.relname ~ '^longshore_[0-9]+_key$',
+    unnest(i.indkey) with ordinality part (number, place), pg_attribute a
+    where i.indrelid = w.oid and part.place < i.indnkeyatts and (a.attrelid, a.attnum) = (w.oid, part.number)),
   -- An index on a parent of plain inheritance does not cover its children.
   'keys', array(
     select k.names

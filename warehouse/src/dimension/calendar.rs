@@ -6,11 +6,14 @@ use longshore_common::{
     project::{Calendar, Select, Sql},
 };
 
-pub fn surrogate_key() -> Ident {
-    Ident::new("date_key")
-}
-
-pub fn select(Calendar { from, to }: &Calendar, place: &Place) -> Select {
+pub fn select(Calendar { from, to, fiscal_year_start }: &Calendar, place: &Place) -> Select {
+    // Moved on by this much, a fiscal year falls on the calendar year in which it ends.
+    let shift = fiscal_year_start.map(|month| (13 - month) % 12);
+    let fiscal = shift.into_iter().flat_map(|months| {
+        ["year", "quarter", "month"]
+            .map(|part| format!(",\n       date_part('{part}', d + interval '{months} months')::int as fiscal_{part}"))
+    });
+    let fiscal: String = fiscal.collect();
     let sql = formatdoc! {"
         select d::date as date,
                date_part('year', d)::int as year,
@@ -27,7 +30,7 @@ pub fn select(Calendar { from, to }: &Calendar, place: &Place) -> Select {
                date_part('week', d)::int as iso_week,
                date_trunc('week', d)::date as week_start,
                date_trunc('month', d)::date as month_start,
-               (date_trunc('month', d) + interval '1 month -1 day')::date as month_end
+               (date_trunc('month', d) + interval '1 month -1 day')::date as month_end{fiscal}
         from generate_series(timestamp '{from}', timestamp '{to}', interval '1 day') d"};
     let key = vec![Located { value: Ident::new("date"), place: place.clone() }];
     Select { sql: Sql::generated(sql, place), key, fixed: Vec::new() }

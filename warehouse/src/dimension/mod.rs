@@ -1,35 +1,149 @@
 //! Dimensions: members with surrogate keys, whose tracked columns have versions.
 
 pub(crate) mod calendar;
+pub(crate) mod conformed;
+mod dated;
 mod placeholder;
+mod tracked;
 
+use std::collections::BTreeMap;
+
+use indoc::formatdoc;
+use longshore_common::{
+    Column, Ident, Located, Result, TableName,
+    project::{ModelKind, Select},
+};
 pub use placeholder::add_placeholders;
 
 use crate::{
     Batch,
+    catalog::StoredModel,
     model::{
-        Kind, Model,
-        versions::{self, Rules},
+        Model, find, find_time,
+        pattern::{Pattern, is_current, span},
     },
     sql,
+    staging::StagedTable,
 };
 
-/// A member that leaves keeps its current version, and a placeholder is filled in where it stands.
-pub(crate) fn changes(model: &Model, batch: &Batch) -> String {
-    let history = match &model.kind {
-        Kind::Dimension { history, .. } => &history[..],
-        _ => &[],
+/// What a lookup must know of a dimension.
+pub(crate) struct Members {
+    pub key: Vec<Ident>,
+    pub surrogate_key: Column,
+    pub origin: Origin,
+    pub has_history: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    /// Versions start at batch times.
+    Tracked,
+    /// Versions start at times in the data.
+    Dated,
+    Calendar,
+    Conformed,
+}
+
+impl Members {
+    pub fn issues_keys(&self) -> bool {
+        self.origin != Origin::Conformed
+    }
+
+    /// A new version may start before the batch's time.
+    pub fn is_backdated(&self) -> bool {
+        matches!(self.origin, Origin::Dated | Origin::Conformed)
+    }
+
+    /// The surrogate key of the row `alias` among those that one query adds, one for each member.
+    pub fn new_key(&self, alias: &str, next_key: i64) -> String {
+        let key = sql::of(alias, &self.key);
+        match self.origin {
+            Origin::Calendar => format!("to_char({key}, 'YYYYMMDD')::int"),
+            _ => format!("{} + row_number() over (order by {key})", next_key - 1),
+        }
+    }
+}
+
+pub(crate) fn resolve(
+    kind: &ModelKind,
+    select: &Select,
+    columns: &[Column],
+    tables: &BTreeMap<&TableName, &StagedTable>,
+    stored: Option<&StoredModel>,
+) -> Result<(Box<dyn Pattern>, Members)> {
+    let selected = |names: &[Located<Ident>]| {
+        names.iter().map(|name| Ok(find(columns, name)?.name.clone())).collect::<Result<Vec<_>>>()
     };
-    let tracked: Vec<_> =
-        model.columns.iter().filter(|it| history.contains(&it.name) && !model.is_added(&it.name)).collect();
-    let rules = Rules {
-        ends: format!("not t.row_is_inferred and not {}", sql::identical("d", "t", tracked.iter().copied())),
-        starts: "(d.longshore_ends or d.longshore_row is null)",
-        first_from: "timestamptz '-infinity'".to_owned(),
-        flags: &[("row_is_inferred", "false"), ("row_is_deleted", "v.row_is_current and not d.longshore_is_present")],
-        change: "case when not d.longshore_is_present then 'd' when d.longshore_was_live or t.row_is_inferred then 'u' \
-                 else 'i' end::\"char\"",
-        tracked,
-    };
-    versions::changes(model, batch, &rules)
+    let key = selected(&select.key)?;
+    Ok(match kind {
+        ModelKind::Dimension(dimension) => {
+            let history = selected(&dimension.history)?;
+            let (surrogate_key, has_history) =
+                (Column::new(dimension.surrogate_key.as_str(), "bigint"), !history.is_empty());
+            let members = |origin| Members { key, surrogate_key, origin, has_history };
+            match &dimension.effective_from {
+                Some(date) => (
+                    Box::new(dated::Dated { history, date: find_time(columns, date)?.name.clone() }),
+                    members(Origin::Dated),
+                ),
+                None => (Box::new(tracked::Tracked { name: "dimension", history }), members(Origin::Tracked)),
+            }
+        }
+        ModelKind::Conformed(owner) => {
+            let known = tables.get(&owner.value).and_then(|table| table.member_key.clone());
+            let member_key = known
+                .or_else(|| Some(stored?.definition.member_key.clone()))
+                .ok_or_else(|| conformed::not_a_dimension(owner))?;
+            let surrogate_key = find(columns, &select.key[0])?.clone();
+            (
+                Box::new(conformed::Conformed),
+                Members { key: member_key, surrogate_key, origin: Origin::Conformed, has_history: true },
+            )
+        }
+        _ => {
+            let members = Members {
+                key,
+                surrogate_key: Column::new("date_key", "integer"),
+                origin: Origin::Calendar,
+                has_history: false,
+            };
+            (Box::new(tracked::Tracked { name: "calendar", history: Vec::new() }), members)
+        }
+    })
+}
+
+fn management() -> Vec<Column> {
+    let flags = ["row_is_inferred", "row_is_deleted"].map(|name| Column::new(name, "boolean"));
+    span().into_iter().chain(flags).chain([is_current()]).collect()
+}
+
+/// The management columns of a member's only version.
+fn only_version(is_inferred: bool) -> Vec<String> {
+    ["'-infinity'", "'infinity'", &is_inferred.to_string(), "false", "true"].map(str::to_owned).into()
+}
+
+/// Row 0 of a new dimension.
+pub(crate) fn add_unknown_member(model: &Model, batch: &Batch) -> String {
+    let Some(surrogate_key) = model.issued_key() else { return String::new() };
+    let keys = [surrogate_key].into_iter().chain(model.lookups.iter().map(|lookup| &lookup.column));
+    formatdoc! {"
+        insert into {table} ({keys}, {management}, batch_execution_id, checksum)
+        values ({zeros}{only_version}, {batch}, 0)",
+        table = model.work_table(),
+        keys = sql::list(keys.map(|column| &column.name)),
+        management = sql::list(management().iter().map(|column| &column.name)),
+        zeros = "0, ".repeat(1 + model.lookups.len()),
+        only_version = sql::list(only_version(false)),
+        batch = batch.number,
+    }
+}
+
+/// The columns whose change starts a version. An added one does not, in the batch that fills it in.
+fn tracked_columns<'a>(model: &'a Model, history: &[Ident]) -> Vec<&'a Column> {
+    model.columns.iter().filter(|column| history.contains(&column.name) && !model.is_added(&column.name)).collect()
+}
+
+/// Every stored row but the unknown member.
+fn is_member(model: &Model) -> String {
+    sql::all(model.issued_key().map(|key| format!("{} <> 0", key.name)))
 }

@@ -2,11 +2,37 @@
 
 use indoc::formatdoc;
 
-use super::CHANGE;
+use crate::model::{
+    Selection,
+    compare::Comparison,
+    pattern::{CHANGE, Pattern, Step},
+};
 
-pub fn changes() -> String {
+pub struct Standard;
+
+impl Pattern for Standard {
+    fn name(&self) -> &'static str {
+        "standard fact"
+    }
+
+    fn gather(&self, step: Step, selection: &Selection) -> String {
+        Comparison::plain(step.model).differing(step, selection)
+    }
+
+    fn changes(&self, _: Step, _: &Selection) -> String {
+        overwrite("false", ", d.longshore_is_present as row_is_current")
+    }
+}
+
+/// One change for each differing key, in the place of its stored row. `management` continues a select list.
+pub fn overwrite(is_removed: &str, management: &str) -> String {
     formatdoc! {"
-        select d.longshore_row as longshore_target, false as longshore_remove, {CHANGE} as longshore_change,
-               d.longshore_is_present as row_is_current, d.*
+        select d.longshore_row as longshore_target, {is_removed} as longshore_remove, {CHANGE} as longshore_change,
+               d.*{management}
         from differing d"}
+}
+
+/// The same, where a key that is gone leaves no row.
+pub fn mirror(management: &str) -> String {
+    overwrite("not d.longshore_is_present", management)
 }

@@ -1,253 +1,179 @@
-//! Finds the keys of a model that the batch's staged changes can have affected.
+//! Finds the keys of a model that the batch can have affected.
 
 use indoc::formatdoc;
 use itertools::Itertools;
-use longshore_common::{Error, ErrorKind, Ident, Literal, Result};
-use longshore_planner::{self as planner, Incremental, Plan};
+use longshore_common::{Error, ErrorKind, Result};
+use longshore_planner::{self as planner, Plan};
 
-use super::{Inputs, Model, table_name};
-use crate::{
-    Batch, Transaction,
-    lanes::{self, Lane},
-    sql,
-    staging::Settled,
+use super::{
+    Inputs, Selection,
+    images::{self, Change},
+    pattern::Step,
+    table_name,
 };
+use crate::{Transaction, Warehouse, lookup::park, sql};
 
 /// Past this share of a table's rows or a model's keys, one pass over everything beats a lookup for each.
 const MOST_CHANGED_SHARE: f64 = 0.25;
 /// Up to this many, lookups are cheap whatever the share.
 const FEW_ROWS: u64 = 10_000;
-/// An index on several columns is searched for every combination of their listed values.
-const MOST_COMBINATIONS: u64 = 500_000;
-
-pub(super) enum Scope {
-    Nothing,
-    /// The keys in the temporary table `affected`. The text follows the model's query, as `q`, and restricts it.
-    Keys {
-        restriction: String,
-        count: u64,
-    },
-    Everything,
-}
-
-impl Scope {
-    /// A dimension numbers its new rows, so it has one writer.
-    pub async fn lanes(&self, transaction: &mut Transaction, model: &Model) -> Result<Vec<Lane>> {
-        let is_flat = matches!(model.plan, Plan::Incremental(Incremental { flat: true, .. }));
-        let Some(column) = model.key_columns().next().filter(|_| is_flat && !model.is_dimension()) else {
-            return Ok(vec![Lane::default()]);
-        };
-        let Self::Keys { count, .. } = self else {
-            return lanes::split(
-                transaction,
-                &model.table.to_string(),
-                column,
-                model.stored.as_ref().map_or(0, |it| it.rows),
-            )
-            .await;
-        };
-        let lanes = lanes::split(transaction, "affected", column, *count).await?;
-        if lanes.len() > 1 {
-            transaction.queue(&format!(
-                "create unlogged table {} with (autovacuum_enabled = false) as table affected",
-                shared_keys(model)
-            ));
-        }
-        Ok(lanes)
-    }
-
-    /// Gives the transaction its lane's share of the affected keys, and returns the restriction to them.
-    pub fn enter(&self, transaction: &mut Transaction, model: &Model, lane: &Lane, is_shared: bool) -> Option<&str> {
-        let Self::Keys { restriction, .. } = self else { return None };
-        if is_shared {
-            let (keys, share) = (shared_keys(model), lane.holds("a"));
-            transaction
-                .queue(&format!("create temp table affected on commit drop as select * from {keys} a where {share}"));
-            transaction.queue(&sql::quick_analyze(&"affected"));
-        }
-        Some(restriction)
-    }
-}
-
-fn shared_keys(model: &Model) -> String {
-    format!("longshore_work.longshore_affected_{}", model.id)
-}
 
 pub(super) enum Need<'a> {
     Nothing,
-    Probing(&'a Incremental),
+    /// The keys that these changes lead to, and those that these queries give.
+    Keys(Vec<Change<'a>>, Vec<String>),
     Everything,
 }
 
-pub(super) fn need<'a>(model: &'a Model, batch: &Batch, inputs: &Inputs) -> Need<'a> {
-    let is_up_to_date = model
-        .stored
-        .as_ref()
-        .is_some_and(|it| it.batch == batch.previous && it.definition.query == model.definition.query);
-    if !is_up_to_date || inputs.tables.iter().any(Settled::changed_throughout) {
+pub(super) fn need<'a>(step: Step<'a>, inputs: &Inputs) -> Need<'a> {
+    let Step { model, batch, .. } = step;
+    let changes = images::changes(model, batch, inputs);
+    let can_probe = match model.plan {
+        Plan::Incremental(_) => changes.iter().all(|it| it.images.is_some() && !is_most(it.changed, it.rows)),
+        Plan::Whole { volatile, .. } => changes.is_empty() && !volatile,
+    };
+    if !can_probe || !model.is_up_to_date(batch.previous) {
         return Need::Everything;
     }
-    match &model.plan {
-        Plan::Whole { volatile: true, .. } => Need::Everything,
-        _ if inputs.tables.iter().all(|table| table.counts.total() == 0) => Need::Nothing,
-        Plan::Incremental(plan) if !inputs.tables.iter().any(|it| is_most(it.counts.total(), it.rows)) => {
-            Need::Probing(plan)
-        }
-        _ => Need::Everything,
-    }
+    let mut more = model.pattern.more_affected(step);
+    more.extend(park::keys_to_retry(step, !changes.is_empty()));
+    if changes.is_empty() && more.is_empty() { Need::Nothing } else { Need::Keys(changes, more) }
 }
 
 fn is_most(part: u64, whole: u64) -> bool {
     part > FEW_ROWS && part as f64 > whole as f64 * MOST_CHANGED_SHARE
 }
 
-/// Leaves the transaction looking at the running batch.
+/// `None` if no key is affected. Leaves the transaction looking at the running batch.
 pub(super) async fn find(
+    warehouse: &Warehouse,
     transaction: &mut Transaction,
-    batch: &Batch,
-    model: &Model,
-    inputs: &Inputs<'_>,
+    step: Step<'_>,
     need: Need<'_>,
-) -> Result<Scope> {
-    transaction.look_at(batch.number);
-    let plan = match need {
-        Need::Nothing => return Ok(Scope::Nothing),
-        Need::Everything => return Ok(Scope::Everything),
-        Need::Probing(plan) => plan,
+) -> Result<Option<Selection>> {
+    transaction.look_at(step.batch.number);
+    let (changes, more) = match need {
+        Need::Nothing => return Ok(None),
+        Need::Everything => return Ok(Some(Selection::default())),
+        Need::Keys(changes, more) => (changes, more),
     };
     transaction.queue("savepoint probing");
-    match probe(transaction, batch, model, inputs, plan).await {
+    let found = async {
+        let keys = probe(warehouse, transaction, step, &changes).await?;
+        select(transaction, step, [keys, more].concat()).await
+    };
+    let selection = match found.await {
         // A probe can meet a value that the model filters out, or be more than the planner got right.
         Err(Error { kind: ErrorKind::Failed, code: Some(code), message, .. }) if !code.code().starts_with('5') => {
             tracing::warn!(
                 "{} is evaluated in whole, since finding its affected keys failed: {message}",
-                model.table.plain()
+                step.model.table.plain()
             );
             transaction.queue("rollback to probing");
-            Ok(Scope::Everything)
+            Some(Selection::default())
         }
-        scope => scope,
-    }
+        selection => selection?,
+    };
+    transaction.queue("release probing");
+    Ok(selection)
 }
 
+/// Runs the probes of the old state, and returns queries for their keys and for those of the new state.
 async fn probe(
+    warehouse: &Warehouse,
     transaction: &mut Transaction,
-    batch: &Batch,
-    model: &Model,
-    inputs: &Inputs<'_>,
-    plan: &Incremental,
-) -> Result<Scope> {
-    let key = sql::list(&model.key);
-    let typed_key = sql::list(model.key_columns().map(|it| format!("{0}::{1} as {0}", it.name, sql::full_type(it))));
-    let (mut on_old_state, mut on_new_state) = (Vec::new(), vec!["table probed".to_owned()]);
-    for (number, settled) in inputs.tables.iter().enumerate().filter(|(_, settled)| settled.counts.total() > 0) {
-        let probes = plan.probes.iter().filter(|probe| table_name(&probe.table) == settled.table.name).collect_vec();
+    step: Step<'_>,
+    changes: &[Change<'_>],
+) -> Result<Vec<String>> {
+    let Step { model, batch, .. } = step;
+    let Plan::Incremental(plan) = &model.plan else { return Ok(Vec::new()) };
+    let scope = model.pattern.scope(model);
+    let typed =
+        sql::list(model.columns_named(&scope).iter().map(|it| format!("{0}::{1} as {0}", it.name, sql::full_type(it))));
+
+    // An aggregate's transaction has already changed its inputs, so another must look at their old state.
+    let mut before = Vec::new();
+    let mut keep = |purpose: &str, query: &str| {
+        let name = if model.is_aggregate() { model.scratch(purpose).to_string() } else { purpose.to_owned() };
+        let temporary = || format!("create temp table {name} on commit drop as\n{query}");
+        before.push(if model.is_aggregate() { sql::create_scratch(&name, query) } else { temporary() });
+        before.push(sql::quick_analyze(&name));
+        name
+    };
+    let (mut on_old_state, mut on_new_state) = (Vec::new(), Vec::new());
+    for (number, (read, images)) in
+        changes.iter().filter_map(|change| Some((change.read, change.images.as_ref()?))).enumerate()
+    {
+        let probes = plan.probes.iter().filter(|probe| table_name(&probe.table) == read.table).collect_vec();
+        // Images that are to be joined are copied, so that PostgreSQL knows how many they are.
         let joins = probes.iter().any(|probe| !planner::mentions(&probe.sql("(select)")).is_empty());
-        let [old_images, new_images] = if joins {
-            gather_images(transaction, batch, settled, number, &model.reads[&settled.table.name])
+        let images = if joins || model.is_aggregate() {
+            let copy = keep(&format!("changed_{number}"), &images::netted(&read.used, images));
+            ["<", ">"].map(|side| format!("{copy} t where longshore_sign {side} 0"))
         } else {
-            images(batch, settled)
+            images.clone()
         };
         for probe in probes {
-            let keys = |images| format!("select {typed_key} from (\n{}\n) probe ({key})", probe.sql(images));
-            on_old_state.push(keys(&old_images));
-            on_new_state.push(keys(&new_images));
+            let keys = |from| {
+                format!(
+                    "select {typed} from (\n{}\n) probe ({})",
+                    probe.sql(&images::as_table(read, from)),
+                    sql::list(&scope)
+                )
+            };
+            on_old_state.push(keys(&images[0]));
+            on_new_state.push(keys(&images[1]));
         }
     }
     if on_old_state.is_empty() {
-        return Ok(Scope::Nothing);
+        return Ok(Vec::new());
     }
-    transaction.look_at(batch.previous);
-    transaction.queue(&format!("create temp table probed on commit drop as\n{}", on_old_state.join("\nunion all\n")));
-    transaction.look_at(batch.number);
-    let distinct = model.key.iter().filter(|_| !plan.flat).map(|name| format!(", count(distinct {name})")).join("");
-    let null_key = sql::any_null("a", &model.key);
+    on_new_state.push(format!("table {}", keep("probed", &on_old_state.join("\nunion all\n"))));
+    if model.is_aggregate() {
+        let mut other = warehouse.begin().await?;
+        other.look_at(batch.previous);
+        other.commit_with(&before.join(";\n")).await?;
+    } else {
+        transaction.look_at(batch.previous);
+        transaction.queue(&before.join(";\n"));
+        transaction.look_at(batch.number);
+    }
+    Ok(on_new_state)
+}
+
+/// Puts the keys in the temporary table `affected`, unless it is better to evaluate everything.
+async fn select(
+    transaction: &mut Transaction,
+    Step { model, .. }: Step<'_>,
+    keys: Vec<String>,
+) -> Result<Option<Selection>> {
+    if keys.is_empty() {
+        return Ok(None);
+    }
+    let scope = model.pattern.scope(model);
     let sql = formatdoc! {"
         create temp table affected on commit drop as
         select distinct * from (
         {keys}
-        ) keys order by {key};
+        ) keys order by {order};
         {analyze};
-        select count(*), bool_or({null_key}){distinct} from affected a",
-        keys = on_new_state.join("\nunion all\n"),
+        select count(*), bool_or({null_key}) from affected a",
+        keys = keys.join("\nunion all\n"),
+        order = sql::list(&scope),
         analyze = sql::quick_analyze(&"affected"),
+        null_key = sql::any_null("a", &scope),
     };
     let reply = transaction.run(&sql).await?;
-    let keys: u64 = reply.value(0)?;
-    if keys == 0 {
-        return Ok(Scope::Nothing);
+    let count: u64 = reply.value(0)?;
+    if count == 0 {
+        return Ok(None);
     }
-    if is_most(keys, model.stored.as_ref().map_or(0, |stored| stored.rows)) {
-        return Ok(Scope::Everything);
+    // No join on the key would find a row with NULL in it. If there is one, the whole evaluation will refuse it.
+    let search = model.query(&format!("where {} limit 1", sql::any_null("q", &scope)));
+    if is_most(count, model.stored.as_ref().map_or(0, |stored| stored.rows))
+        || reply.is_true(1) && !model.is_aggregate() && !transaction.run(&search).await?.rows.is_empty()
+    {
+        return Ok(Some(Selection::default()));
     }
-    if reply.is_true(1) {
-        // No join on the key would find such a row. If there is one, the whole evaluation will refuse it.
-        let search = model.query(&format!("where {} limit 1", sql::any_null("q", &model.key)));
-        if !transaction.run(&search).await?.rows.is_empty() {
-            return Ok(Scope::Everything);
-        }
-    }
-    let mut restriction = format!("join affected a on {}", sql::equal("q", "a", &model.key));
-    if !plan.flat {
-        let counts: Vec<u64> = (0..model.key.len()).map(|column| reply.value(2 + column)).try_collect()?;
-        restriction += &format!("\nwhere {}", list_values(transaction, model, &counts).await?);
-    }
-    Ok(Scope::Keys { restriction, count: keys })
-}
-
-/// The versions that the batch closed, and those that it opened.
-fn images(batch: &Batch, settled: &Settled) -> [String; 2] {
-    let (columns, versions) = (sql::list(settled.table.layout.names()), settled.table.versions());
-    ["longshore_to", "longshore_from"]
-        .map(|edge| format!("(select {columns} from {versions} where {edge} = {})", batch.number))
-}
-
-/// Copies the images that are to be joined, so that PostgreSQL knows how many they are. An update that leaves the
-/// columns that the model reads as they were is left out.
-fn gather_images(
-    transaction: &mut Transaction,
-    batch: &Batch,
-    settled: &Settled,
-    number: usize,
-    read: &[Ident],
-) -> [String; 2] {
-    let (layout, name) = (&settled.table.layout, format!("changed_{number}"));
-    let read_columns = read.iter().map(|name| format!(", {name}")).join("");
-    transaction.queue(&formatdoc! {"
-        create temp table {name} on commit drop as
-        select longshore_is_new{read_columns}
-        from (select longshore_from = {batch} as longshore_is_new{read_columns},
-                     min(longshore_from) over same_row < {batch} and max(longshore_from) over same_row = {batch} as longshore_stays
-              from {versions} where longshore_from = {batch} or longshore_to = {batch}
-              window same_row as (partition by {locator}, record_send(row({read})))) images
-        where not longshore_stays;
-        {analyze}",
-        batch = batch.number,
-        versions = settled.table.versions(),
-        locator = sql::list(layout.locator()),
-        read = sql::list(read),
-        analyze = sql::quick_analyze(&name),
-    });
-    let columns = sql::list(layout.columns.iter().map(|column| match &column.name {
-        name if read.contains(name) => name.to_string(),
-        name => format!("null::{} as {name}", column.sql_type),
-    }));
-    ["not ", ""].map(|not| format!("(select {columns} from {name} where {not}longshore_is_new)"))
-}
-
-/// PostgreSQL pushes `= any (array)` through GROUP BY and UNION, where it would not push a join.
-async fn list_values(transaction: &mut Transaction, model: &Model, distinct: &[u64]) -> Result<String> {
-    let scalars = model.key_columns().zip(distinct).filter(|(column, _)| !column.sql_type.ends_with(']'));
-    let mut combinations = 1u64;
-    let chosen = scalars.sorted_by_key(|(_, count)| std::cmp::Reverse(**count)).take_while(|(_, count)| {
-        let is_first = combinations == 1;
-        combinations = combinations.saturating_mul(**count);
-        is_first || combinations <= MOST_COMBINATIONS
-    });
-    let chosen = chosen.map(|(column, _)| column).collect_vec();
-    let arrays = sql::list(chosen.iter().map(|column| format!("array_agg(distinct {})", column.name)));
-    let reply = transaction.run(&format!("select {arrays} from affected having true")).await?;
-    Ok(sql::all(chosen.iter().enumerate().map(|(place, column)| {
-        format!("q.{} = any ({}::{}[])", column.name, Literal(reply.text(place).unwrap_or("{}")), column.sql_type)
-    })))
+    Selection::affected(transaction, model, count).await.map(Some)
 }

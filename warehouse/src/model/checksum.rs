@@ -7,7 +7,7 @@ use crate::sql;
 
 /// PostgreSQL's own hashes miss the high half of a `bigint` and the sign and scale of a `numeric`, and `record_send`
 /// is slow. So common types use their own hash, seeded with the column's place and with what that hash would miss.
-pub(super) fn checksum(alias: &str, columns: &[Column]) -> String {
+pub fn checksum(alias: &str, columns: &[Column]) -> String {
     let (mut hashes, mut others) = (Vec::new(), Vec::new());
     for (place, Column { name, sql_type, .. }) in (1i64..).zip(columns) {
         let (value, seed) = (format!("{alias}.{name}"), place << 32);

@@ -1,82 +1,131 @@
 //! Compares a model's new rows with its stored ones, and keeps the keys that differ.
 
+use std::fmt::Display;
+
 use indoc::formatdoc;
 use itertools::Itertools;
-use longshore_common::{Error, Ident, Result, project::Pattern};
+use longshore_common::{Column, Error, Ident, Result};
 
-use super::{Kind, Model};
-use crate::{Transaction, lanes::Lane, sql};
+use super::{Model, Selection, pattern::Step};
+use crate::{Transaction, sql};
 
-/// Creates the temporary table `differing`, with one row for each key, holding
-/// - `longshore_row`: the key's latest stored row, if it has one;
-/// - `longshore_was_live`: that row stands for something that the query gave;
-/// - `longshore_is_present`: the query gives the key now;
-/// - the selected columns, as they are to be stored, and the lookup keys that may be kept.
-///
-/// `restriction` is absent when the whole query is evaluated.
-pub(super) fn differing(model: &Model, restriction: Option<&str>, lane: &Lane) -> String {
-    let (table, key) = (&model.table, &model.key);
-    let (is_latest, is_live, has_values) = match model.kind {
-        Kind::Calendar | Kind::Dimension { .. } => (
-            format!("row_is_current and {} <> 0", sql::list(model.surrogate_key())),
-            "not (t.row_is_deleted or t.row_is_inferred)",
-            "not t.row_is_inferred",
-        ),
-        Kind::Fact(Pattern::Standard) => ("true".to_owned(), "t.row_is_current", "t.ctid is not null"),
-        Kind::Fact(Pattern::Ledger) => (
-            format!(
-                "row_is_current or not exists (select from {table} later where {} and later.row_effective_from > t.row_effective_from)",
-                sql::equal("later", "t", key)
-            ),
-            "t.row_is_current",
-            "t.ctid is not null",
-        ),
-    };
-    let new_rows = format!(
-        "(select *, count(*) over (partition by {}) as longshore_copies from (\n{}\n) q) s",
-        sql::list(key),
-        model.query(restriction.unwrap_or(&format!("where {}", lane.holds("q"))))
-    );
-    let in_lane = if restriction.is_some() { String::new() } else { format!(" and {}", lane.holds("t")) };
-    let stored = format!("(select ctid, * from {table} t where ({is_latest}){in_lane}) t");
-    let pairs = match restriction {
-        Some(_) => format!(
-            "affected a\nleft join {new_rows} on {}\nleft join {stored} on {}",
-            sql::equal("s", "a", key),
-            sql::equal("t", "a", key)
-        ),
-        None => format!("{new_rows}\nfull join {stored} on {}", sql::equal("t", "s", key)),
-    };
-    let stays_fixed = |name: &Ident| model.fixed.contains(name) && !model.is_added(name);
-    let values = model.names().map(|name| {
-        let keeps = if stays_fixed(name) { format!(" or {has_values}") } else { String::new() };
-        format!("case when s.longshore_copies is null{keeps} then t.{name} else s.{name} end as {name}")
-    });
-    formatdoc! {"
-        create temp table differing on commit drop as
-        select t.ctid as longshore_row, coalesce({is_live}, false) as longshore_was_live,
-               s.longshore_copies is not null as longshore_is_present, s.longshore_copies, n.*{kept_keys}
-        from {pairs}
-        cross join lateral (select {values}) n
-        where case when s.longshore_copies is null then {is_live}
-                   else s.longshore_copies > 1 or ({is_live}) is not true or not {unchanged} end",
-        kept_keys = model.lookups.iter().map(|lookup| lookup.kept_key("n", "t")).join(""),
-        values = values.format(",\n  "),
-        unchanged = sql::identical("s", "t", model.columns.iter().filter(|column| !stays_fixed(&column.name))),
+/// How a pattern's rows are compared. `t` is a key's latest stored row, and `n` its new values.
+pub struct Comparison<'a> {
+    /// The latest row of each key, with its `ctid`.
+    pub latest: String,
+    /// `t` stands for something that the query gave.
+    pub is_live: &'a str,
+    /// `t` has values that `fixed` columns keep.
+    pub has_values: &'a str,
+    /// Columns in which NULL counts as 0.
+    pub measures: &'a [Ident],
+    /// Columns that stay true once they are.
+    pub latched: Vec<&'a Ident>,
+    /// Management columns that count as values, each with its expression.
+    pub derived: Vec<(Column, String)>,
+}
+
+impl Comparison<'_> {
+    /// For a table with one row for each key.
+    pub fn plain(model: &Model) -> Self {
+        Self::with_latest(model, "true")
+    }
+
+    pub fn with_latest(model: &Model, is_latest: &str) -> Self {
+        Self {
+            latest: format!("(select ctid, * from {} t where {is_latest})", model.table),
+            is_live: "t.row_is_current",
+            has_values: "t.ctid is not null",
+            measures: &[],
+            latched: Vec::new(),
+            derived: Vec::new(),
+        }
+    }
+
+    /// Creates the temporary table `differing`, with one row for each key, holding
+    /// - `longshore_row`: the key's latest stored row, if it has one;
+    /// - `longshore_was_live`, and `longshore_is_present` if it is to be live now;
+    /// - the selected and derived columns, as they are to be stored, and the lookup keys that may be kept.
+    pub fn differing(&self, Step { model, batch, .. }: Step, selection: &Selection) -> String {
+        let Self { latest, is_live, has_values, measures, latched, derived } = self;
+        let is_frozen = model.active_period.as_ref().map_or("false".to_owned(), |(date, days)| {
+            let since = format!("date '{}' - {days}", batch.date);
+            format!("(t.ctid is not null and (t.{date} >= {since} or s.{date} >= {since}) is not true)")
+        });
+        let values = model.names().map(|name| {
+            let mut keeps = vec!["s.longshore_copies is null".to_owned()];
+            if !model.is_added(name) {
+                keeps.push(is_frozen.clone());
+                keeps.extend(model.fixed.contains(name).then(|| (*has_values).to_owned()));
+                keeps.extend(latched.contains(&name).then(|| format!("t.{name}")));
+            }
+            format!("case when {} then t.{name} else s.{name} end as {name}", sql::any(keeps))
+        });
+        let (amounts, others): (Vec<_>, Vec<_>) =
+            model.columns.iter().partition(|column| measures.contains(&column.name));
+        let same_amounts =
+            amounts.iter().map(|Column { name, .. }| format!("coalesce(n.{name}, '0') = coalesce(t.{name}, '0')"));
+        let same =
+            [sql::identical("n", "t", others), sql::identical("m", "t", derived.iter().map(|(column, _)| column))];
+        formatdoc! {"
+            create temp table differing on commit drop as
+            select t.ctid as longshore_row, p.*, s.longshore_copies, n.*, m.*{kept_keys}
+            from {pairs}
+            cross join lateral (select coalesce({is_live}, false) as longshore_was_live,
+              case when {is_frozen} then {is_live} else s.longshore_copies is not null end as longshore_is_present) p
+            cross join lateral (select {values}) n
+            cross join lateral (select {derived}) m
+            where s.longshore_copies > 1 or longshore_is_present <> longshore_was_live or longshore_is_present and not {same}",
+            kept_keys = model.lookups.iter().map(|lookup| lookup.kept_key("n", "t")).join(""),
+            pairs = selection.pairs(model, &format!("({})", counted(model, selection)), latest),
+            values = values.format(",\n  "),
+            derived = sql::list(derived.iter().map(|(column, value)| format!("{value} as {}", column.name))),
+            same = sql::all(same.into_iter().chain(same_amounts)),
+        }
     }
 }
 
-/// `keys` has the key's columns and `longshore_copies`.
+fn counted(model: &Model, selection: &Selection) -> String {
+    let grain = sql::list(model.pattern.grain(model));
+    format!(
+        "select *, count(*) over (partition by {grain}) as longshore_copies from (\n{}\n) q",
+        selection.new_rows(model)
+    )
+}
+
+/// `differing` for a pattern that works out whole histories, and does its own comparing: every new row.
+pub fn all_new_rows(model: &Model, selection: &Selection) -> String {
+    format!("create temp table differing on commit drop as\n{}", counted(model, selection))
+}
+
+pub(super) async fn refuse_bad_keys_among(
+    transaction: &mut Transaction,
+    model: &Model,
+    rows: &impl Display,
+) -> Result<()> {
+    let grain = sql::list(model.pattern.grain(model));
+    refuse_bad_keys(
+        transaction,
+        model,
+        &format!("(select {grain}, count(*) as longshore_copies from {rows} group by {grain})"),
+    )
+    .await
+}
+
+/// `keys` has the columns of the model's grain, and `longshore_copies`.
 pub(super) async fn refuse_bad_keys(transaction: &mut Transaction, model: &Model, keys: &str) -> Result<()> {
-    let (key, is_null) = (sql::list(&model.key), sql::any_null("k", &model.key));
-    let texts = sql::list(model.key.iter().map(|name| format!("k.{name}::text")));
-    let sql = format!(
-        "select longshore_copies, {is_null}, {texts} from {keys} k where longshore_copies > 1 or {is_null} order by row({key}) limit 1"
-    );
+    let grain = model.pattern.grain(model);
+    let is_null = sql::any_null("k", model.key.iter().filter(|_| !model.is_aggregate()));
+    let sql = formatdoc! {"
+        select longshore_copies, {is_null}, {texts} from {keys} k
+        where longshore_copies > 1 or {is_null} order by row({order}) limit 1",
+        texts = sql::list(grain.iter().map(|name| format!("k.{name}::text"))),
+        order = sql::list(&grain),
+    };
     let reply = transaction.run(&sql).await?;
     let Some(copies) = reply.text(0) else { return Ok(()) };
-    let names = model.key.iter().map(Ident::as_str).join(", ");
-    let values = (0..model.key.len()).map(|column| reply.text(2 + column).unwrap_or("NULL")).join(", ");
+    let names = grain.iter().map(Ident::as_str).join(", ");
+    let values = (0..grain.len()).map(|column| reply.text(2 + column).unwrap_or("NULL")).join(", ");
     Err(if reply.is_true(1) {
         Error::failed(format!("its query gives a NULL in the key ({names}) = ({values})"))
             .remedy("Filter such rows out, give them a value with coalesce(), or choose another `key`.")

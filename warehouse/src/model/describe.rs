@@ -6,18 +6,25 @@ use futures::future::join_all;
 use indoc::formatdoc;
 use itertools::Itertools;
 use longshore_common::{
-    Column, Error, ErrorKind, Ident, Literal, Place, Result, TableName,
-    project::{self, ModelKind, Project, Select},
+    Column, Error, ErrorKind, Literal, Result,
+    project::{self, Project, Sql},
 };
 use longshore_planner::{self as planner, Function};
 use serde::Deserialize;
-use tokio_postgres::error::{ErrorPosition, SqlState};
+use tokio_postgres::{
+    error::{ErrorPosition, SqlState},
+    types::{Json, Type},
+};
 
-use super::{Model, resolve::Resolver, table_name};
+use super::{
+    Model, Read,
+    resolve::Resolver,
+    stand_ins::StandIns,
+    written::{self, Written, tables_mentioned},
+};
 use crate::{
     Catalog, Transaction,
     catalog::refuse_taken_names,
-    dimension::calendar,
     session::{SCHEMA, is_installed, open_pool, time_zone_name},
     sql,
     staging::{StagedTable, prerequisites},
@@ -28,34 +35,6 @@ pub(super) struct Description {
     pub columns: Vec<Column>,
     pub reads: Vec<Read>,
     pub user_code: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Read {
-    pub table: TableName,
-    pub columns: Vec<Ident>,
-}
-
-/// Each `schema.table` in the models' SQL, with its place if it is certainly meant as a table.
-pub fn tables_mentioned(project: &Project) -> BTreeMap<TableName, Option<Place>> {
-    let mut tables = BTreeMap::new();
-    for Select { sql, .. } in project.models.iter().map(select_of) {
-        for mention in planner::mentions(&sql.text) {
-            let place: &mut Option<Place> = tables.entry(table_name(&mention.table)).or_default();
-            if mention.certain && place.is_none() {
-                *place = Some(sql.place_of(mention.schema_span.start));
-            }
-        }
-    }
-    tables
-}
-
-pub(super) fn select_of(model: &project::Model) -> Select {
-    match &model.kind {
-        ModelKind::Calendar(range) => calendar::select(range, &model.name.place),
-        ModelKind::Dimension(dimension) => dimension.select.clone(),
-        ModelKind::Fact(fact) => fact.select.clone(),
-    }
 }
 
 /// A transaction for [`describe`] and the catalog, without the right to write, so even while a batch runs.
@@ -76,36 +55,29 @@ pub async fn describe(
     catalog: &Catalog,
     tables: &[StagedTable],
 ) -> Result<Vec<Model>> {
-    let selects = project.models.iter().map(select_of).collect_vec();
-    let stand_ins = StandIns::create(&mut transaction, project, tables).await?;
-    let mut queries = Vec::new();
-    for (model, Select { sql, .. }) in project.models.iter().zip(&selects) {
-        let query = planner::single_statement(&sql.text).map_err(|(offset, problem)| {
-            sql.place_of(offset).mistake(format!("{}: {problem}", model.name.as_str())).remedy("A model is one SELECT.")
-        })?;
-        queries.push(query);
-    }
+    let (rounds, mentioned) = (written::rounds(project, tables)?, tables_mentioned(project));
+    let mut stand_ins = StandIns::default();
+    let pending = tables.iter().filter(|table| table.is_pending() && mentioned.contains_key(&table.name));
+    transaction.queue(&prerequisites(pending.clone().flat_map(|table| &table.layout.columns)));
+    pending.for_each(|table| stand_ins.add(&mut transaction, &table.name, &table.layout.columns));
+    let functions =
+        look_up_functions(&mut transaction, &rounds.iter().flatten().map(Written::query).collect_vec()).await?;
 
-    let client = transaction.client().await?;
-    let views = queries.iter().enumerate().map(|(number, query)| {
-        let (statement, origins) = stand_ins.redirect(&format!("create temp view model_{number} as (\n"), query);
-        async move { client.query_typed(&statement, &[]).await.map_err(|error| (error, origins)) }
-    });
-    for ((created, model), select) in join_all(views.collect_vec()).await.into_iter().zip(&project.models).zip(&selects)
-    {
-        created.map_err(|(error, origins)| sql_mistake(error, &origins, model, select))?;
-    }
-    let descriptions: Vec<Description> = transaction.run(include_str!("describe.sql")).await?.json()?;
-
-    let functions = look_up_functions(&mut transaction, &queries).await?;
     let mut resolver = Resolver::new(project, catalog, tables, functions);
-    for (number, mut description) in descriptions.into_iter().enumerate() {
-        for read in &mut description.reads {
-            stand_ins.restore(&mut read.table);
+    for round in &rounds {
+        for model in resolver.models.iter().filter(|model| !has_its_shape(model)) {
+            for name in [model.table.clone()]
+                .into_iter()
+                .chain(model.current_view())
+                .filter(|name| mentioned.contains_key(name))
+            {
+                stand_ins.add(&mut transaction, &name, &model.stored_columns());
+            }
         }
-        resolver.add(&project.models[number], &selects[number], queries[number], description)?;
+        let descriptions = describe_round(&mut transaction, &stand_ins, round, resolver.models.len()).await?;
+        round.iter().zip(descriptions).try_for_each(|(written, description)| resolver.add(written, description))?;
     }
-    let models = resolver.finish();
+    let models = resolver.models;
     try_comparisons(&mut transaction, &models).await?;
 
     let mut names = tables.iter().filter(|table| !table.has_view).map(|table| table.name.clone()).collect_vec();
@@ -118,66 +90,46 @@ pub async fn describe(
     Ok(models)
 }
 
-/// Empty tables in the place of those that the warehouse does not yet have in their new layout.
-struct StandIns {
-    tables: BTreeSet<TableName>,
-    /// By source.
-    schemas: BTreeMap<Ident, Ident>,
+/// The warehouse has its table and view just as the batch will leave them.
+fn has_its_shape(model: &Model) -> bool {
+    model.stored.as_ref().is_some_and(|stored| {
+        (stored.has_view || model.current_view().is_none())
+            && model.stored_columns().iter().all(|column| stored.types.get(&column.name) == Some(&column.sql_type))
+    })
 }
 
-impl StandIns {
-    async fn create(transaction: &mut Transaction, project: &Project, tables: &[StagedTable]) -> Result<Self> {
-        let mentioned = tables_mentioned(project);
-        let tables =
-            tables.iter().filter(|table| table.is_pending() && mentioned.contains_key(&table.name)).collect_vec();
-        let mut schemas = BTreeMap::new();
-        transaction.queue(&prerequisites(tables.iter().flat_map(|table| &table.layout.columns)));
-        for table in &tables {
-            // Two sessions that create one name wait for each other.
-            let unused = format!("longshore_check_{}_{}", std::process::id(), schemas.len());
-            let schema = schemas.entry(table.name.schema.clone()).or_insert_with(|| Ident::new(unused));
-            let columns = table.layout.columns.iter().map(|it| format!("null::{} as {}", sql::full_type(it), it.name));
-            transaction.queue(&format!(
-                "create schema if not exists {schema}; create view {schema}.{} as select {}",
-                table.name.name,
-                sql::list(columns)
-            ));
-        }
-        transaction.client().await.map_err(|error| error.context("the warehouse"))?;
-        Ok(Self { tables: tables.iter().map(|table| table.name.clone()).collect(), schemas })
-    }
-
-    /// The statement, and for each of its characters the offset in `query` from which it comes.
-    fn redirect(&self, opening: &str, query: &str) -> (String, Vec<usize>) {
-        let mut letters = opening.chars().map(|letter| (0, letter)).collect_vec();
-        let mut copied = 0;
-        let copy = |from: usize, to: usize| query[from..to].char_indices().map(move |(at, letter)| (from + at, letter));
-        for mention in planner::mentions(query).into_iter().sorted_by_key(|mention| mention.schema_span.start) {
-            let (table, span) = (table_name(&mention.table), mention.schema_span);
-            if let Some(schema) =
-                self.schemas.get(&table.schema).filter(|_| self.tables.contains(&table) && span.start >= copied)
-            {
-                letters.extend(copy(copied, span.start));
-                letters.extend(schema.to_string().chars().map(|letter| (span.start, letter)));
-                copied = span.end;
-            }
-        }
-        letters.extend(copy(copied, query.len()));
-        letters.extend("\n)".chars().map(|letter| (query.len(), letter)));
-        let (origins, statement) = letters.into_iter().unzip();
-        (statement, origins)
-    }
-
-    fn restore(&self, table: &mut TableName) {
-        if let Some((source, _)) = self.schemas.iter().find(|(_, schema)| *schema == &table.schema) {
-            table.schema = source.clone();
-        }
-    }
+/// Each model's query becomes the view `model_N`, where N counts on from `first`.
+async fn describe_round(
+    transaction: &mut Transaction,
+    stand_ins: &StandIns,
+    round: &[Written<'_>],
+    first: usize,
+) -> Result<Vec<Description>> {
+    let client = transaction.client().await.map_err(|error| error.context("the warehouse"))?;
+    let queries = (first..).zip(round).flat_map(|(number, written)| {
+        let names = (1..written.queries.len())
+            .map(move |step| format!("step_{number}_{step}"))
+            .chain([format!("model_{number}")]);
+        names.zip(&written.queries).map(move |(view, query)| (written.model, view, query))
+    });
+    let creations = queries.map(|(model, view, query)| async move {
+        let (statement, origins) = stand_ins.redirect(&format!("create temp view {view} as (\n"), &query.text);
+        client.query_typed(&statement, &[]).await.map(drop).map_err(|error| sql_mistake(error, &origins, model, query))
+    });
+    // After a mistake every statement fails, so it is the first in order that counts.
+    join_all(creations.collect_vec()).await.into_iter().collect::<Result<()>>()?;
+    let rows = client.query_typed(include_str!("describe.sql"), &[(&(first as i32), Type::INT4)]).await?;
+    let description = |row: &tokio_postgres::Row| {
+        let Json(mut description): Json<Description> = row.try_get(0)?;
+        description.reads.iter_mut().for_each(|read| stand_ins.restore(&mut read.table));
+        Ok(description)
+    };
+    rows.iter().map(description).collect()
 }
 
-fn sql_mistake(error: tokio_postgres::Error, origins: &[usize], model: &project::Model, select: &Select) -> Error {
+fn sql_mistake(error: tokio_postgres::Error, origins: &[usize], model: &project::Model, query: &Sql) -> Error {
     let place = match error.as_db_error().and_then(|error| error.position()) {
-        Some(&ErrorPosition::Original(letter)) => origins.get(letter as usize - 1).map(|&at| select.sql.place_of(at)),
+        Some(&ErrorPosition::Original(letter)) => origins.get(letter as usize - 1).map(|&at| query.place_of(at)),
         _ => None,
     };
     let mut error = Error::from(error).context(format!("the SQL of {}", model.name.as_str()));
@@ -191,7 +143,7 @@ fn sql_mistake(error: tokio_postgres::Error, origins: &[usize], model: &project:
         _ => "A model is one PostgreSQL SELECT over staged tables.",
     };
     error.remedy.get_or_insert_with(|| remedy.to_owned());
-    error.with_kind(ErrorKind::Project).at(&place.unwrap_or_else(|| select.sql.place.clone()))
+    error.with_kind(ErrorKind::Project).at(&place.unwrap_or_else(|| query.place.clone()))
 }
 
 async fn look_up_functions(transaction: &mut Transaction, queries: &[&str]) -> Result<BTreeMap<String, Function>> {
@@ -227,7 +179,9 @@ async fn try_comparisons(transaction: &mut Transaction, models: &[Model]) -> Res
         ));
         for lookup in &model.lookups {
             let (dimension, names) = (lookup.dimension, lookup.names_member("r", "d"));
-            let sql = format!("select from model_{number} r join model_{dimension} d on {names} limit 0");
+            let on = lookup.on.iter().map(|(on, _)| on).unique_by(|on| &on.name);
+            let on = sql::list(on.map(|on| format!("null::{} as {}", sql::full_type(on), on.name)));
+            let sql = format!("select from (select {on}) r join model_{dimension} d on {names} limit 0");
             trials.push((model, &lookup.place, format!("the lookup `{}`", lookup.column.name.as_str()), sql));
         }
     }

@@ -1,28 +1,39 @@
 //! Models, and the path that all of them take: affected keys, new rows, compare, pattern, lookups.
 
 mod affected;
-mod checksum;
-mod compare;
+pub(crate) mod checksum;
+pub(crate) mod compare;
 mod create;
 mod describe;
+mod images;
+pub(crate) mod indexes;
+pub(crate) mod pattern;
 mod prepare;
+mod refusals;
 mod reshape;
 mod resolve;
 pub(crate) mod rows;
+mod selection;
+mod stand_ins;
 pub(crate) mod versions;
+mod written;
 
 use std::collections::BTreeMap;
 
-pub(crate) use create::{STORAGE, add_primary_key, create_indexes, create_rekey_indexes, create_view, first_rows};
-pub use describe::{describe, preview, tables_mentioned};
-use longshore_common::{Column, Error, Ident, Place, TableName, project::Pattern};
+pub(crate) use create::{STORAGE, create_empty, create_view};
+pub use describe::{describe, preview};
+use longshore_common::{Column, Error, Ident, Place, TableName};
 use longshore_planner::Plan;
+use pattern::{Pattern, Role};
 pub use prepare::{Inputs, Prepared, prepare};
-pub(crate) use prepare::{Outcome, create_empty_changes, survey_changes};
+pub(crate) use prepare::{Outcome, create_empty_changes, gather_changes, survey_changes};
 pub use reshape::reshape;
+pub(crate) use resolve::{find, find_time};
+pub(crate) use selection::Selection;
 use serde::{Deserialize, Serialize};
+pub use written::tables_mentioned;
 
-use crate::{catalog::StoredModel, fact::Lookup};
+use crate::{catalog::StoredModel, dimension::Members, lookup::Lookup, sql};
 
 /// A model of the project, checked against the warehouse.
 pub struct Model {
@@ -35,10 +46,13 @@ pub struct Model {
     pub(crate) columns: Vec<Column>,
     pub(crate) key: Vec<Ident>,
     pub(crate) fixed: Vec<Ident>,
-    pub(crate) kind: Kind,
+    pub(crate) pattern: Box<dyn Pattern>,
+    /// Present in a dimension.
+    pub(crate) members: Option<Members>,
+    /// The date column, and how many days back changes are applied.
+    pub(crate) active_period: Option<(Ident, u32)>,
     pub(crate) lookups: Vec<Lookup>,
-    /// The staged tables that it reads, and which of their columns.
-    pub(crate) reads: BTreeMap<TableName, Vec<Ident>>,
+    pub(crate) reads: Vec<Read>,
     pub(crate) plan: Plan,
     pub(crate) definition: Definition,
     /// Absent when its table must be created.
@@ -46,19 +60,28 @@ pub struct Model {
     pub(crate) next_key: i64,
 }
 
-pub(crate) enum Kind {
-    Calendar,
-    Dimension { surrogate_key: Ident, history: Vec<Ident> },
-    Fact(Pattern),
+/// A staged table that a model reads, or in an aggregate another model's table or view.
+#[derive(Deserialize)]
+pub(crate) struct Read {
+    pub table: TableName,
+    pub columns: Vec<Column>,
+    /// Those that the SQL uses.
+    pub used: Vec<Ident>,
+    /// The other model's place in the list.
+    #[serde(skip)]
+    pub model: Option<usize>,
 }
 
 /// What is kept of a model, to tell at the next batch what was edited.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Definition {
     pub kind: String,
     pub key: Vec<Ident>,
     pub surrogate_key: Option<Ident>,
+    /// The natural key of a dimension.
+    pub member_key: Vec<Ident>,
     pub columns: Vec<Ident>,
+    pub measures: Vec<Ident>,
     /// A hash of its SQL.
     pub text: u64,
     /// A hash of all that decides its rows.
@@ -88,16 +111,22 @@ impl Model {
     }
 
     pub fn tables_read(&self) -> impl Iterator<Item = &TableName> {
-        self.reads.keys()
+        self.reads.iter().map(|read| &read.table)
     }
 
-    /// Places in the list of models. A dimension comes before the models that look it up.
-    pub fn dimensions(&self) -> impl Iterator<Item = usize> {
-        self.lookups.iter().map(|lookup| lookup.dimension)
+    /// The places in the list of the models that it looks up or reads. All come before it.
+    pub fn models_needed(&self) -> impl Iterator<Item = usize> {
+        let dimensions = self.lookups.iter().filter(|lookup| !lookup.is_reflexive).map(|lookup| lookup.dimension);
+        dimensions.chain(self.reads.iter().filter_map(|read| read.model))
     }
 
     pub fn is_dimension(&self) -> bool {
-        !matches!(self.kind, Kind::Fact(_))
+        self.members.is_some()
+    }
+
+    /// It reads what the batch publishes, so it is prepared in the publishing transaction.
+    pub fn is_aggregate(&self) -> bool {
+        self.pattern.role() == Role::Aggregate
     }
 
     pub(crate) fn join_columns(&self, table: &TableName) -> Vec<Vec<Ident>> {
@@ -110,8 +139,18 @@ impl Model {
         self.columns.iter().map(|column| &column.name)
     }
 
-    pub(crate) fn key_columns(&self) -> impl Iterator<Item = &Column> {
-        self.key.iter().filter_map(|name| self.columns.iter().find(|column| &column.name == name))
+    pub(crate) fn columns_named(&self, names: &[Ident]) -> Vec<&Column> {
+        names.iter().filter_map(|name| self.columns.iter().find(|column| &column.name == name)).collect()
+    }
+
+    /// A join condition. An aggregate's key may hold NULL, and arrays compare that as a value yet can be hashed.
+    pub(crate) fn same(&self, left: &str, right: &str, names: &[Ident]) -> String {
+        if !self.is_aggregate() {
+            return sql::equal(left, right, names);
+        }
+        sql::all(self.columns_named(names).into_iter().map(|Column { name, sql_type, .. }| {
+            format!("array[{left}.{name}::{sql_type}] = array[{right}.{name}::{sql_type}]")
+        }))
     }
 
     /// Newly selected, so this batch fills it in everywhere and takes that for no change.
@@ -119,20 +158,40 @@ impl Model {
         self.stored.as_ref().is_some_and(|stored| !stored.definition.columns.contains(column))
     }
 
-    pub(crate) fn surrogate_key(&self) -> Option<&Ident> {
-        self.definition.surrogate_key.as_ref()
+    /// The last published batch evaluated it as it is now written.
+    pub(crate) fn is_up_to_date(&self, previous_batch: i32) -> bool {
+        self.stored
+            .as_ref()
+            .is_some_and(|it| it.batch == previous_batch && it.definition.query == self.definition.query)
     }
 
     pub(crate) fn current_view(&self) -> Option<TableName> {
-        let has_old_rows = !self.is_dimension() || self.definition.has_versions;
-        has_old_rows.then(|| current_view(&self.table))
+        let has_old_rows = self.pattern.has_old_rows() && (!self.is_dimension() || self.definition.has_versions);
+        has_old_rows
+            .then(|| TableName::new(self.table.schema.as_str(), format!("{}_current", self.table.name.as_str())))
+    }
+
+    /// Its first rows are written out of readers' sight, before the publish.
+    pub(crate) fn is_filled_apart(&self) -> bool {
+        self.is_new() && !self.is_aggregate()
+    }
+
+    /// Where its rows are while the batch runs.
+    pub(crate) fn stored_table(&self) -> TableName {
+        if self.is_filled_apart() { self.work_table() } else { self.table.clone() }
     }
 
     /// Where a new table is filled, or an old one's changes are gathered.
     pub(crate) fn work_table(&self) -> TableName {
-        let name =
-            if self.is_new() { self.table.name.as_str().to_owned() } else { format!("longshore_changes_{}", self.id) };
-        TableName::new("longshore_work", name)
+        if self.is_filled_apart() {
+            TableName::new("longshore_work", self.table.name.as_str())
+        } else {
+            self.scratch("changes")
+        }
+    }
+
+    pub(crate) fn scratch(&self, purpose: &str) -> TableName {
+        TableName::new("longshore_work", format!("longshore_{purpose}_{}", self.id))
     }
 
     /// Names the model, and shows where it is written.
@@ -140,10 +199,6 @@ impl Model {
         let error = error.context(self.table.plain());
         if error.place.is_some() { error } else { error.at(&self.place) }
     }
-}
-
-fn current_view(table: &TableName) -> TableName {
-    TableName::new(table.schema.as_str(), format!("{}_current", table.name.as_str()))
 }
 
 fn table_name(table: &longshore_planner::Table) -> TableName {

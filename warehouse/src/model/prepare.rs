@@ -1,23 +1,30 @@
 //! Works out what a batch does to one model, and leaves that in a work table for the publish.
 
-use std::time::Instant;
+use std::{collections::BTreeMap, time::Instant};
 
 use indoc::formatdoc;
-use longshore_common::{Counts, Method, Phase, Result, Timings, project::Pattern};
+use itertools::Itertools;
+use longshore_common::{Counts, Method, Phase, Result, Timings};
 
 use super::{
-    Kind, Model,
-    affected::{self, Need, Scope},
+    Model, Selection,
+    affected::{self, Need},
     compare, create,
-    rows::{self, Purpose},
+    pattern::Step,
+    rows::{self, Purpose, REWRITTEN},
 };
-use crate::{Batch, Transaction, Warehouse, dimension, fact, lanes, sql, staging::Settled};
+use crate::{
+    Batch, Transaction, Warehouse, lanes,
+    lookup::{self, DenseKeys, park},
+    sql,
+    staging::Settled,
+};
 
 pub struct Inputs<'a> {
-    /// Those of [`Model::tables_read`].
+    /// Those of [`Model::tables_read`] that are staged.
     pub tables: Vec<Settled<'a>>,
-    /// Those of [`Model::dimensions`], in order.
-    pub dimensions: Vec<&'a Prepared<'a>>,
+    /// At least those of [`Model::models_needed`].
+    pub models: BTreeMap<usize, &'a Prepared<'a>>,
 }
 
 #[derive(Clone)]
@@ -30,7 +37,9 @@ pub struct Prepared<'a> {
     pub lacks_members: bool,
     pub(crate) outcome: Outcome,
     pub(crate) next_key: i64,
-    pub(crate) dense_keys: Option<fact::DenseKeys>,
+    pub(crate) dense_keys: Option<DenseKeys>,
+    /// The model's parked rows have been worked out anew.
+    pub(crate) has_parking: bool,
 }
 
 /// What the model's work table holds.
@@ -47,6 +56,23 @@ pub(crate) enum Outcome {
     },
 }
 
+impl<'a> Prepared<'a> {
+    pub(crate) fn skipped(model: &'a Model) -> Self {
+        Self {
+            model,
+            counts: Counts::default(),
+            method: Method::Skipped,
+            timings: Timings::default(),
+            lacks_members: false,
+            outcome: Outcome::Unchanged,
+            next_key: model.next_key,
+            dense_keys: None,
+            has_parking: false,
+        }
+    }
+}
+
+/// For any model but an aggregate.
 pub async fn prepare<'a>(
     warehouse: &Warehouse,
     batch: &Batch,
@@ -54,93 +80,123 @@ pub async fn prepare<'a>(
     inputs: &Inputs<'_>,
 ) -> Result<Prepared<'a>> {
     let started = Instant::now();
-    let mut prepared = Prepared {
-        model,
-        counts: Counts::default(),
-        method: Method::Skipped,
-        timings: Timings::default(),
-        lacks_members: false,
-        outcome: Outcome::Unchanged,
-        next_key: model.next_key,
-        dense_keys: None,
+    let mut prepared = Prepared::skipped(model);
+    let work = async {
+        if model.is_new() {
+            return create::create(
+                warehouse,
+                Step { model, batch, dimensions: &dimensions(model, inputs) },
+                &mut prepared,
+            )
+            .await;
+        }
+        match gather_changes(warehouse, None, batch, &mut prepared, inputs).await? {
+            Some(transaction) => transaction.commit().await,
+            None => Ok(()),
+        }
     };
-    if model.is_new() {
-        create::create(warehouse, batch, &mut prepared, &inputs.dimensions).await
-    } else {
-        gather_changes(warehouse, batch, &mut prepared, inputs).await
-    }
-    .map_err(|error| model.blame(error))?;
+    work.await.map_err(|error| model.blame(error))?;
     prepared.timings.add(Phase::Prepare, started.elapsed());
     Ok(prepared)
 }
 
-async fn gather_changes(
+fn dimensions<'a>(model: &Model, inputs: &Inputs<'a>) -> Vec<Option<&'a Prepared<'a>>> {
+    model.lookups.iter().map(|it| inputs.models.get(&it.dimension).copied().filter(|_| !it.is_reflexive)).collect()
+}
+
+/// Works in `transaction`, or begins one if there is anything to do. Returns the one that it ends in.
+pub(crate) async fn gather_changes(
     warehouse: &Warehouse,
+    transaction: Option<Transaction>,
     batch: &Batch,
     prepared: &mut Prepared<'_>,
     inputs: &Inputs<'_>,
-) -> Result<()> {
-    let model = prepared.model;
-    let need = affected::need(model, batch, inputs);
-    let rekeying = fact::rows_to_rekey(model, batch, &inputs.dimensions);
-    if matches!(need, Need::Nothing) && rekeying.is_none() {
-        return Ok(());
+) -> Result<Option<Transaction>> {
+    let (model, work) = (prepared.model, prepared.model.work_table());
+    let step = Step { model, batch, dimensions: &dimensions(model, inputs) };
+    let (afresh, need) = (model.pattern.afresh(step), affected::need(step, inputs));
+    if afresh.is_none() && matches!(need, Need::Nothing) && lookup::rows_to_rekey(step).is_none() {
+        return Ok(transaction);
+    }
+    let mut transaction = match transaction {
+        Some(transaction) => transaction,
+        None => warehouse.begin().await?,
+    };
+
+    let is_evaluated;
+    if let Some(rows) = afresh {
+        (prepared.method, is_evaluated) = (Method::WholeQuery, true);
+        transaction.look_at(batch.number);
+        transaction.queue(&sql::create_scratch(&work, &rows::finish(step, &rows, Purpose::Change)));
+        compare::refuse_bad_keys_among(&mut transaction, model, &work).await?;
+    } else {
+        let selection = affected::find(warehouse, &mut transaction, step, need).await?;
+        let is_whole = selection.as_ref().is_some_and(Selection::is_whole);
+        (prepared.method, is_evaluated) =
+            (if is_whole { Method::WholeQuery } else { Method::AffectedKeys }, selection.is_some());
+        transaction.queue(&create_empty_changes(model));
+        if let Some(selection) = selection {
+            transaction = evaluate(warehouse, transaction, step, &selection).await?;
+        }
+    }
+    if let Some(parking) = park::set_aside(model).filter(|_| is_evaluated) {
+        transaction.queue(&parking);
+        prepared.has_parking = true;
     }
 
-    let mut transaction = warehouse.begin().await?;
-    let scope = affected::find(&mut transaction, batch, model, inputs, need).await?;
-    prepared.method = if matches!(scope, Scope::Everything) { Method::WholeQuery } else { Method::AffectedKeys };
-    transaction.queue(&create_empty_changes(model));
-    if !matches!(scope, Scope::Nothing) {
-        let lanes = scope.lanes(&mut transaction, model).await?;
-        let is_shared = lanes.len() > 1;
-        let evaluate = |mut transaction: Transaction, lane| {
-            transaction.look_at(batch.number);
-            let restriction = scope.enter(&mut transaction, model, &lane, is_shared);
-            transaction.queue(&compare::differing(model, restriction, &lane));
-            async move { apply_pattern(&mut transaction, batch, model, inputs).await.map(|()| (transaction, ())) }
-        };
-        (transaction, _) = lanes::run(warehouse, transaction, lanes, evaluate).await?;
+    // A dimension that looks itself up can do so only now that its changes are known.
+    let mut itself = None;
+    if model.lookups.iter().any(|lookup| lookup.is_reflexive) {
+        survey_changes(&mut transaction, prepared).await?;
+        transaction.queue(&lookup::resolve_reflexive(step, prepared));
+        itself = Some(prepared.clone());
     }
-    if let Some(rows) = rekeying {
-        let changes = rows::finish(model, batch, &inputs.dimensions, &rows, Purpose::Rekey);
-        transaction.queue(&format!("insert into {}\n{changes}", model.work_table()));
+    let step = Step {
+        dimensions: &step.dimensions.iter().map(|dimension| dimension.or(itself.as_ref())).collect_vec(),
+        ..step
+    };
+    if let Some(rows) = lookup::rows_to_rekey(step) {
+        transaction.queue(&format!("insert into {work}\n{}", rows::finish(step, &rows, Purpose::Rekey)));
     }
-    survey_changes(transaction, prepared).await
+    transaction.queue(&model.pattern.conclude(step).join(";\n"));
+    survey_changes(&mut transaction, prepared).await?;
+    Ok(Some(transaction))
 }
 
-async fn apply_pattern(transaction: &mut Transaction, batch: &Batch, model: &Model, inputs: &Inputs<'_>) -> Result<()> {
-    transaction.queue(&sql::quick_analyze(&"differing"));
-    compare::refuse_bad_keys(transaction, model, "differing").await?;
-    let rows = match model.kind {
-        Kind::Calendar | Kind::Dimension { .. } => dimension::changes(model, batch),
-        Kind::Fact(Pattern::Standard) => fact::standard::changes(),
-        Kind::Fact(Pattern::Ledger) => fact::ledger::changes(model, batch),
+async fn evaluate(
+    warehouse: &Warehouse,
+    mut transaction: Transaction,
+    step: Step<'_>,
+    selection: &Selection,
+) -> Result<Transaction> {
+    let model = step.model;
+    let lanes = selection.lanes(&mut transaction, model).await?;
+    let in_lane = |mut transaction: Transaction, lane| async move {
+        transaction.look_at(step.batch.number);
+        let selection = selection.enter(&mut transaction, model, lane);
+        transaction.queue(&model.pattern.gather(step, &selection));
+        transaction.queue(&sql::quick_analyze(&"differing"));
+        compare::refuse_bad_keys(&mut transaction, model, "differing").await?;
+        let changes = rows::finish(step, &model.pattern.changes(step, &selection), Purpose::Change);
+        transaction.queue(&format!("insert into {}\n{changes}", model.work_table()));
+        Ok((transaction, ()))
     };
-    let changes = rows::finish(model, batch, &inputs.dimensions, &rows, Purpose::Change);
-    transaction.queue(&format!("insert into {}\n{changes}", model.work_table()));
-    Ok(())
+    Ok(lanes::run(warehouse, transaction, lanes, in_lane).await?.0)
 }
 
 pub(crate) fn create_empty_changes(model: &Model) -> String {
-    formatdoc! {"
-        create unlogged table if not exists {work} with (autovacuum_enabled = false) as
-        select ctid as longshore_target, false as longshore_remove, 'u'::\"char\" as longshore_change, {columns}
-        from {table} limit 0",
-        work = model.work_table(),
-        columns = sql::list(model.stored_names()),
-        table = model.table,
-    }
+    let columns = sql::list(model.stored_names());
+    sql::create_scratch(&model.work_table(), &format!("select {REWRITTEN}, {columns} from {} t limit 0", model.table))
 }
 
-/// Commits, and counts what the table of changes holds.
-pub(crate) async fn survey_changes(transaction: Transaction, prepared: &mut Prepared<'_>) -> Result<()> {
+/// Counts what the table of changes holds.
+pub(crate) async fn survey_changes(transaction: &mut Transaction, prepared: &mut Prepared<'_>) -> Result<()> {
     let model = prepared.model;
     let work = model.work_table();
     // All of a key's rows bear its label, but for those that were only re-keyed. `u` sorts last.
-    let labels = match model.kind {
-        Kind::Fact(Pattern::Standard) => format!("select longshore_change from {work}"),
-        _ => format!("select min(longshore_change::text) from {work} group by {}", sql::list(&model.key)),
+    let labels = match model.pattern.version().filter(|_| model.pattern.indexes(model)[0].0) {
+        Some(_) => format!("select min(longshore_change::text) from {work} group by {}", sql::list(&model.key)),
+        None => format!("select longshore_change from {work}"),
     };
     let sql = formatdoc! {"
         {analyze};
@@ -152,11 +208,11 @@ pub(crate) async fn survey_changes(transaction: Transaction, prepared: &mut Prep
                      count(*) filter (where longshore_remove), bool_or({lacks_member}), greatest({next_key}, {highest_key} + 1)
               from {work} c) rows",
         analyze = sql::quick_analyze(&work),
-        lacks_member = sql::any_null("c", model.lookups.iter().map(|lookup| &lookup.column.name)),
+        lacks_member = lookup::lacks_member(model, "c"),
         next_key = prepared.next_key,
-        highest_key = model.surrogate_key().map_or("0".to_owned(), |name| format!("max({name})")),
+        highest_key = model.issued_key().map_or("0".to_owned(), |key| format!("max({})", key.name)),
     };
-    let reply = transaction.commit_with(&sql).await?;
+    let reply = transaction.run(&sql).await?;
     prepared.counts = Counts { inserted: reply.value(0)?, updated: reply.value(1)?, deleted: reply.value(2)? };
     prepared.outcome = match (reply.value(3)?, reply.value(4)?, reply.value(5)?) {
         (0, 0, 0) => Outcome::Unchanged,

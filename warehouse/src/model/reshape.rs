@@ -16,7 +16,7 @@ pub async fn reshape(warehouse: &Warehouse, models: &[Model]) -> Result<()> {
 async fn reshape_one(warehouse: &Warehouse, model: &Model) -> Result<()> {
     let Some(stored) = &model.stored else { return Ok(()) };
     let (mut added, mut widened) = (Vec::new(), Vec::new());
-    for column in model.columns.iter().chain(model.lookups.iter().map(|lookup| &lookup.column)) {
+    for column in &model.stored_columns() {
         match stored.types.get(&column.name) {
             None => added.push(format!("add column {}", sql::declaration(column))),
             Some(stored_type) if stored_type != &column.sql_type => {

@@ -1,199 +1,192 @@
-//! Checks a model's settings against its columns and against the table that it already has. No I/O.
+//! Checks a model's settings against its columns, and works out how it will load. No I/O.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use longshore_common::{
     Column, Ident, Located, Result, TableName, TypeChange,
-    project::{self, Missing, ModelKind, Pattern, Project, Select, suggestion},
+    project::{ModelKind, Pattern as Written, Project, suggestion},
 };
 use longshore_planner::{self as planner, Function, Plan};
 
-use super::{Definition, Kind, Model, describe::Description};
+use super::{Definition, Model, describe::Description, pattern::Pattern, refusals, written};
 use crate::{
     Catalog,
+    aggregate::Aggregate,
+    bridge::Bridge,
     catalog::StoredModel,
-    dimension::calendar,
-    fact::Lookup,
+    dimension::{self, Members},
+    fact::{
+        accumulating::Accumulating, adjustment::Adjustment, ledger::Ledger, periodic::Periodic, standard::Standard,
+    },
+    lookup::Lookup,
     session::time_zone_name,
-    sql::{self, RESERVED_PREFIX},
+    sql,
     staging::StagedTable,
 };
-
-const TIME_TYPES: [&str; 2] = ["date", "timestamp"];
 
 pub(super) struct Resolver<'a> {
     project: &'a Project,
     catalog: &'a Catalog,
-    known: planner::Catalog,
-    models: Vec<Model>,
+    tables: BTreeMap<&'a TableName, &'a StagedTable>,
+    functions: BTreeMap<String, Function>,
+    pub models: Vec<Model>,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(
         project: &'a Project,
         catalog: &'a Catalog,
-        tables: &[StagedTable],
+        tables: &'a [StagedTable],
         functions: BTreeMap<String, Function>,
     ) -> Self {
-        let tables = tables.iter().map(|table| {
-            (planner_table(&table.name), table.layout.names().map(|name| name.as_str().to_owned()).collect())
-        });
-        Self { project, catalog, known: planner::Catalog { tables: tables.collect(), functions }, models: Vec::new() }
+        Self {
+            project,
+            catalog,
+            tables: tables.iter().map(|table| (&table.name, table)).collect(),
+            functions,
+            models: Vec::new(),
+        }
     }
 
-    pub fn finish(self) -> Vec<Model> {
-        self.models
-    }
-
-    pub fn add(
-        &mut self,
-        written: &project::Model,
-        select: &Select,
-        query: &str,
-        description: Description,
-    ) -> Result<()> {
-        let table = TableName { schema: self.project.warehouse.schema.clone(), name: written.name.value.clone() };
-        let model = self.resolve(table.clone(), written, select, query, description);
+    pub fn add(&mut self, written: &written::Written, description: Description) -> Result<()> {
+        let table = TableName { schema: self.project.warehouse.schema.clone(), name: written.model.name.value.clone() };
+        let model = self.resolve(table.clone(), written, description);
         self.models.push(model.map_err(|error| error.context(table.plain()))?);
         Ok(())
     }
 
-    fn resolve(
-        &self,
-        table: TableName,
-        written: &project::Model,
-        select: &Select,
-        query: &str,
-        description: Description,
-    ) -> Result<Model> {
+    fn resolve(&self, table: TableName, written: &written::Written, description: Description) -> Result<Model> {
+        let (select, kind) = (&written.select, &written.model.kind);
         let record = self.catalog.models.iter().find(|stored| stored.name == table);
         let stored = record.filter(|stored| stored.exists);
         let mut columns = description.columns;
-        if let Some(stored) = stored {
-            keep_stored_types(&mut columns, stored, select)?;
+        let (pattern, members) = self.pattern(written, &mut columns, stored)?;
+        keep_stored_types(&mut columns, stored, written)?;
+        let mut active_period = None;
+        if let ModelKind::Fact(fact) = kind {
+            fact.date_column.iter().try_for_each(|name| find_time(&columns, name).map(drop))?;
+            active_period = fact.active_period.as_ref().map(|period| (period.column.value.clone(), period.days.value));
         }
-        let selected = |names: &[Located<Ident>]| -> Result<Vec<Ident>> {
-            names.iter().map(|name| Ok(find(&columns, name)?.name.clone())).collect()
-        };
-        let (key, fixed) = (selected(&select.key)?, selected(&select.fixed)?);
-        let (kind, lookups) = match &written.kind {
-            ModelKind::Calendar(_) => (Kind::Calendar, Vec::new()),
-            ModelKind::Dimension(dimension) => {
-                let history = selected(&dimension.history)?;
-                (Kind::Dimension { surrogate_key: dimension.surrogate_key.value.clone(), history }, Vec::new())
-            }
-            ModelKind::Fact(fact) => {
-                fact.date_column.iter().try_for_each(|name| find_time(&columns, name).map(drop))?;
-                (
-                    Kind::Fact(fact.pattern),
-                    fact.lookups.iter().map(|it| self.lookup(it, &columns, stored)).try_collect()?,
-                )
-            }
-        };
 
-        let mut reads = BTreeMap::new();
-        for read in description.reads {
-            if read.table.schema == table.schema {
-                return Err(select
-                    .sql
-                    .place
-                    .mistake(format!("it reads {}, in the warehouse's own schema", read.table.plain()))
-                    .remedy("Read the sources' tables, and use `lookups` to reach a dimension."));
-            }
-            if self.known.tables.contains_key(&planner_table(&read.table)) {
-                reads.insert(read.table, read.columns);
-            }
-        }
-        let plan = match (&kind, description.user_code) {
-            (Kind::Calendar, _) => Plan::Whole { obstacle: "its generated dates".to_owned(), volatile: false },
-            (_, Some(code)) => Plan::Whole { obstacle: format!("the {code}"), volatile: true },
-            _ => planner::plan(query, &key.iter().map(|name| name.as_str().to_owned()).collect_vec(), &self.known),
-        };
-
-        let (kind_name, surrogate_key, history) = match &kind {
-            Kind::Calendar => ("calendar", Some(calendar::surrogate_key()), &[][..]),
-            Kind::Dimension { surrogate_key, history } => ("dimension", Some(surrogate_key.clone()), &history[..]),
-            Kind::Fact(Pattern::Standard) => ("standard fact", None, &[][..]),
-            Kind::Fact(Pattern::Ledger) => ("ledger fact", None, &[][..]),
-        };
-        let definition = Definition {
-            kind: kind_name.to_owned(),
-            key: key.clone(),
-            surrogate_key,
-            columns: columns.iter().map(|column| column.name.clone()).collect(),
-            text: sql::fingerprint(&query),
-            query: sql::fingerprint(&(query, &columns, &fixed, time_zone_name(&self.project.warehouse))),
-            lookups: lookups.iter().map(|lookup: &Lookup| (lookup.column.name.clone(), lookup.fingerprints)).collect(),
-            has_versions: !history.is_empty() || stored.is_some_and(|stored| stored.definition.has_versions),
-        };
         let highest_id = self.catalog.models.iter().map(|it| it.id).chain(self.models.iter().map(|it| it.id)).max();
-        let model = Model {
+        let mut model = Model {
             id: stored.map_or(highest_id.unwrap_or(0) + 1, |stored| stored.id),
-            place: written.name.place.clone(),
-            sql: query.to_owned(),
+            place: written.model.name.place.clone(),
+            sql: written.query().to_owned(),
+            key: select.key.iter().map(|name| Ok(find(&columns, name)?.name.clone())).collect::<Result<_>>()?,
+            fixed: select.fixed.iter().map(|name| Ok(find(&columns, name)?.name.clone())).collect::<Result<_>>()?,
             next_key: record.map_or(1, |record| record.next_key),
             stored: stored.cloned(),
+            reads: description.reads,
+            lookups: Vec::new(),
+            plan: Plan::Whole { obstacle: "its generated dates".to_owned(), volatile: false },
+            definition: Definition::default(),
             table,
             columns,
-            key,
-            fixed,
-            kind,
-            lookups,
-            reads,
-            plan,
-            definition,
+            pattern,
+            members,
+            active_period,
         };
-        refuse_clashing_names(&model, select)?;
-        refuse_new_identity(&model)?;
-        refuse_lost_columns(&model, select)?;
+        for read in &mut model.reads {
+            let is_read = |it: &Model| it.table == read.table || it.current_view().as_ref() == Some(&read.table);
+            read.model = self.models.iter().position(is_read);
+        }
+        refusals::of_reads(&model, written, &self.models, self.project)?;
+        model.reads.retain(|read| read.model.is_some() || self.tables.contains_key(&read.table));
+        if !matches!(kind, ModelKind::Calendar(_)) {
+            model.plan = self.plan(&model, description.user_code);
+        }
+
+        model.definition = self.definition(&model, kind);
+        let lookups =
+            written.model.lookups().iter().map(|it| Lookup::new(it, &model, &self.models, self.project, self.catalog));
+        model.lookups = lookups.try_collect()?;
+        model.definition.lookups = model.lookups.iter().map(|it| (it.column.name.clone(), it.fingerprints)).collect();
+        if matches!(kind, ModelKind::Bridge(_)) {
+            // A bridge's rows are cut where its members' versions are.
+            model.definition.query = sql::fingerprint(&(model.definition.query, &model.definition.lookups));
+        }
+        refusals::of_shape(&model, written)?;
         Ok(model)
     }
 
-    fn lookup(&self, written: &project::Lookup, columns: &[Column], stored: Option<&StoredModel>) -> Result<Lookup> {
-        let place = &written.column.place;
-        let (number, dimension) = self
-            .models
-            .iter()
-            .find_position(|model| model.table.name == written.dimension)
-            .ok_or_else(|| place.mistake(format!("there is no dimension `{}`", written.dimension.as_str())))?;
-        let is_calendar = matches!(dimension.kind, Kind::Calendar);
-        let find_on = if is_calendar { find_time } else { find };
-        let on: Vec<Column> = written.on.iter().map(|name| find_on(columns, name).cloned()).try_collect()?;
-        let as_of = written.as_of.as_ref().map(|name| find_time(columns, name).cloned()).transpose()?;
-        let as_of = as_of.filter(|_| dimension.definition.has_versions);
+    fn pattern(
+        &self,
+        written: &written::Written,
+        columns: &mut [Column],
+        stored: Option<&StoredModel>,
+    ) -> Result<(Box<dyn Pattern>, Option<Members>)> {
+        let pattern: Box<dyn Pattern> = match &written.model.kind {
+            ModelKind::Fact(fact) => match &fact.pattern {
+                Written::Standard => Box::new(Standard),
+                Written::Ledger => Box::new(Ledger),
+                Written::Adjustment { measures } => Box::new(Adjustment::new(fact, measures, columns)?),
+                Written::PeriodicSnapshot(cadence) => Box::new(Periodic::new(*cadence, self.catalog, self.project)),
+                Written::AccumulatingSnapshot(milestones) => Box::new(Accumulating::new(milestones, columns)?),
+            },
+            ModelKind::Bridge(bridge) => Box::new(Bridge::new(bridge, columns)?),
+            ModelKind::Aggregate(_) => Box::new(Aggregate),
+            kind => {
+                let (pattern, members) = dimension::resolve(kind, &written.select, columns, &self.tables, stored)?;
+                return Ok((pattern, Some(members)));
+            }
+        };
+        Ok((pattern, None))
+    }
 
-        let target = sql::fingerprint(&(dimension.id, &written.on.iter().map(|name| &name.value).collect_vec()));
-        let rules = sql::fingerprint(&(
-            target,
-            as_of.as_ref().map(|column| &column.name),
-            written.missing == Missing::Unknown,
-            is_calendar.then_some(&dimension.sql),
-            time_zone_name(&self.project.warehouse),
-        ));
-        let before = stored.and_then(|stored| stored.definition.lookups.get(&written.column.value));
-        let sql_type = if is_calendar { "integer" } else { "bigint" }.to_owned();
-        Ok(Lookup {
-            column: Column { name: written.column.value.clone(), sql_type, collation: None },
-            place: place.clone(),
-            dimension: number,
-            on: on.into_iter().zip(dimension.key_columns().cloned()).collect(),
-            as_of,
-            missing: written.missing,
-            is_calendar,
-            keeps_stored_keys: dimension.definition.has_versions && before.is_some_and(|before| before.0 == target),
-            missed_batches: stored.is_some_and(|stored| stored.batch != self.catalog.published),
-            is_edited: before.is_none_or(|before| before.1 != rules),
-            fingerprints: (target, rules),
-        })
+    fn plan(&self, model: &Model, user_code: Option<String>) -> Plan {
+        if let Some(code) = user_code {
+            return Plan::Whole { obstacle: format!("the {code}"), volatile: true };
+        }
+        let plain = |name: &Ident| name.as_str().to_owned();
+        let tables = model.reads.iter().map(|read| {
+            let table = planner::Table { schema: plain(&read.table.schema), name: plain(&read.table.name) };
+            (table, read.columns.iter().map(|column| plain(&column.name)).collect())
+        });
+        let known = planner::Catalog { tables: tables.collect(), functions: self.functions.clone() };
+        match planner::plan(&model.sql, &model.pattern.scope(model).iter().map(plain).collect_vec(), &known) {
+            // Its earlier state is gone by the time that its changes are known.
+            Plan::Incremental(_) if model.models_needed().any(|other| self.models[other].is_aggregate()) => {
+                Plan::Whole { obstacle: "the aggregate that it reads".to_owned(), volatile: false }
+            }
+            plan => plan,
+        }
+    }
+
+    fn definition(&self, model: &Model, kind: &ModelKind) -> Definition {
+        let (members, stored) = (model.members.as_ref(), model.stored.as_ref());
+        let plain = |names: &[Located<Ident>]| names.iter().map(|name| name.value.clone()).collect_vec();
+        let (mut measures, mut settings) = (Vec::new(), Vec::new());
+        match kind {
+            ModelKind::Fact(fact) => {
+                if let Written::Adjustment { measures: written } = &fact.pattern {
+                    measures = plain(written);
+                }
+                settings.push(model.pattern.management().into_iter().map(|column| column.name).collect());
+            }
+            ModelKind::Dimension(it) => settings.extend([plain(it.effective_from.as_slice()), plain(&it.history)]),
+            ModelKind::Bridge(it) => settings.extend([plain(&it.group), plain(it.weight.as_slice())]),
+            _ => {}
+        }
+        let zone = time_zone_name(&self.project.warehouse);
+        Definition {
+            kind: model.pattern.name().to_owned(),
+            key: model.key.clone(),
+            surrogate_key: members.map(|it| it.surrogate_key.name.clone()),
+            member_key: members.map(|it| it.key.clone()).unwrap_or_default(),
+            columns: model.names().cloned().collect(),
+            measures,
+            text: sql::fingerprint(&model.sql),
+            query: sql::fingerprint(&(&model.sql, &model.columns, &model.fixed, &model.active_period, settings, zone)),
+            lookups: BTreeMap::new(),
+            has_versions: members.is_some_and(|it| it.has_history)
+                || stored.is_some_and(|it| it.definition.has_versions),
+        }
     }
 }
 
-fn planner_table(name: &TableName) -> planner::Table {
-    planner::Table { schema: name.schema.as_str().to_owned(), name: name.name.as_str().to_owned() }
-}
-
-fn find<'c>(columns: &'c [Column], name: &Located<Ident>) -> Result<&'c Column> {
+pub(crate) fn find<'c>(columns: &'c [Column], name: &Located<Ident>) -> Result<&'c Column> {
     columns.iter().find(|column| column.name == name.value).ok_or_else(|| {
         name.place
             .mistake(format!("its SQL selects no column `{}`", name.as_str()))
@@ -201,11 +194,9 @@ fn find<'c>(columns: &'c [Column], name: &Located<Ident>) -> Result<&'c Column> 
     })
 }
 
-fn find_time<'c>(columns: &'c [Column], name: &Located<Ident>) -> Result<&'c Column> {
+pub(crate) fn find_time<'c>(columns: &'c [Column], name: &Located<Ident>) -> Result<&'c Column> {
     let column = find(columns, name)?;
-    if TIME_TYPES.iter().any(|it| column.sql_type.split([' ', '(']).next() == Some(it))
-        && !column.sql_type.ends_with(']')
-    {
+    if column.is_time() {
         return Ok(column);
     }
     Err(name
@@ -214,15 +205,16 @@ fn find_time<'c>(columns: &'c [Column], name: &Located<Ident>) -> Result<&'c Col
         .remedy("Cast it in the SQL, as in `ordered::date`."))
 }
 
-fn keep_stored_types(columns: &mut [Column], stored: &StoredModel, select: &Select) -> Result<()> {
+fn keep_stored_types(columns: &mut [Column], stored: Option<&StoredModel>, written: &written::Written) -> Result<()> {
     for column in columns {
-        let Some(stored_type) = stored.types.get(&column.name) else { continue };
+        let Some(stored_type) = stored.and_then(|stored| stored.types.get(&column.name)) else { continue };
         match TypeChange::between(stored_type, &column.sql_type) {
             TypeChange::Fits => column.sql_type.clone_from(stored_type),
             TypeChange::Widens => {}
             TypeChange::Incompatible => {
                 let (name, new_type) = (column.name.as_str(), &column.sql_type);
-                return Err(select
+                return Err(written
+                    .select
                     .sql
                     .place
                     .mistake(format!(
@@ -233,49 +225,4 @@ fn keep_stored_types(columns: &mut [Column], stored: &StoredModel, select: &Sele
         }
     }
     Ok(())
-}
-
-fn refuse_clashing_names(model: &Model, select: &Select) -> Result<()> {
-    let all = model.stored_names();
-    let reserved = all.iter().find(|name| name.as_str().starts_with(RESERVED_PREFIX));
-    let system = all.iter().find(|name| ["ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"].contains(&name.as_str()));
-    match all.iter().duplicates().next().or(reserved).or(system) {
-        None => Ok(()),
-        Some(name) => Err(select
-            .sql
-            .place
-            .mistake(format!("the name `{}` clashes with a column that Longshore adds or reserves", name.as_str()))
-            .remedy(format!("Select it under another name, such as `source_{}`.", name.as_str()))),
-    }
-}
-
-/// The stored rows would mean something else under another key or pattern.
-fn refuse_new_identity(model: &Model) -> Result<()> {
-    let Some(StoredModel { definition: old, .. }) = &model.stored else { return Ok(()) };
-    let new = &model.definition;
-    let plain = |names: &[Ident]| names.iter().map(Ident::as_str).join(", ");
-    let change = if old.kind != new.kind {
-        format!("as a {}, and is now a {}", old.kind, new.kind)
-    } else if old.key.iter().sorted().ne(new.key.iter().sorted()) {
-        format!("with the key ({}), and now has ({})", plain(&old.key), plain(&new.key))
-    } else if old.surrogate_key != new.surrogate_key {
-        format!("with the surrogate key `{}`", plain(old.surrogate_key.as_slice()))
-    } else {
-        return Ok(());
-    };
-    Err(model
-        .place
-        .mistake(format!("it was loaded {change}"))
-        .remedy("Undo the edit. Or rename the model, or drop its table, to load it afresh without its history."))
-}
-
-/// With `select *`, a column can go without the SQL failing.
-fn refuse_lost_columns(model: &Model, select: &Select) -> Result<()> {
-    let Some(StoredModel { definition: old, .. }) = &model.stored else { return Ok(()) };
-    match old.columns.iter().find(|name| old.text == model.definition.text && !model.definition.columns.contains(name)) {
-        None => Ok(()),
-        Some(name) => Err(select.sql.place
-            .mistake(format!("its SQL no longer gives the column `{}`, which the source has dropped or renamed", name.as_str()))
-            .remedy("List the columns that you want in place of `*`. Use AS to keep a renamed column's old name.")),
-    }
 }

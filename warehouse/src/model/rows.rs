@@ -1,41 +1,43 @@
 //! The columns of a model's table, and the last step in making its rows: lookups, batch and checksum.
 
 use indoc::formatdoc;
-use longshore_common::{Ident, project::Pattern};
+use longshore_common::{Column, Ident};
 
-use super::{Kind, Model, Prepared, checksum::checksum};
-use crate::{Batch, sql};
+use super::{Model, checksum::checksum, pattern::Step};
+use crate::sql;
 
 /// What a row of changes has in front of the table's columns: the stored row that it replaces, if any; whether that
 /// is simply removed; and what happened to its key, as `i`, `u` or `d`.
 pub const CONTROL: [&str; 3] = ["longshore_target", "longshore_remove", "longshore_change"];
 
+/// The [`CONTROL`] columns of a row for a new key, and of the stored row `t` that is rewritten.
+pub const INSERTED: &str =
+    "null::tid as longshore_target, false as longshore_remove, 'i'::\"char\" as longshore_change";
+pub const REWRITTEN: &str = "t.ctid as longshore_target, false as longshore_remove, 'u'::\"char\" as longshore_change";
+
 impl Model {
-    /// The columns that its pattern looks after.
-    pub(crate) fn management(&self) -> Vec<Ident> {
-        let names: &[&str] = match self.kind {
-            Kind::Calendar | Kind::Dimension { .. } => {
-                &["row_effective_from", "row_effective_to", "row_is_inferred", "row_is_deleted", "row_is_current"]
-            }
-            Kind::Fact(Pattern::Ledger) => &["row_effective_from", "row_effective_to", "row_is_current"],
-            Kind::Fact(Pattern::Standard) => &["row_is_current"],
-        };
-        names.iter().copied().map(Ident::new).collect()
+    /// The surrogate key, where Longshore issues it.
+    pub(crate) fn issued_key(&self) -> Option<&Column> {
+        self.members.as_ref().filter(|members| members.issues_keys()).map(|members| &members.surrogate_key)
     }
 
     /// Every column that a batch writes, in the order of a new table.
+    pub(crate) fn stored_columns(&self) -> Vec<Column> {
+        let lookups = self.lookups.iter().map(|lookup| &lookup.column);
+        let named = self.issued_key().into_iter().chain(&self.columns).chain(lookups).cloned();
+        let last = [Column::new("batch_execution_id", "integer"), Column::new("checksum", "bigint")];
+        named.chain(self.pattern.management()).chain(last).collect()
+    }
+
     pub(crate) fn stored_names(&self) -> Vec<Ident> {
-        let lookups = self.lookups.iter().map(|lookup| &lookup.column.name);
-        let named = self.surrogate_key().into_iter().chain(self.names()).chain(lookups).cloned();
-        named.chain(self.management()).chain(["batch_execution_id", "checksum"].map(Ident::new)).collect()
+        self.stored_columns().into_iter().map(|column| column.name).collect()
     }
 
     /// The columns that tell one stored row from all others.
     pub(crate) fn identity(&self) -> Vec<Ident> {
-        match (self.surrogate_key(), &self.kind) {
-            (Some(surrogate_key), _) => vec![surrogate_key.clone()],
-            (_, Kind::Fact(Pattern::Ledger)) => [&self.key[..], &[Ident::new("row_effective_from")]].concat(),
-            _ => self.key.clone(),
+        match self.issued_key() {
+            Some(surrogate_key) => vec![surrogate_key.name.clone()],
+            None => self.key.iter().cloned().chain(self.pattern.version()).collect(),
         }
     }
 
@@ -44,15 +46,16 @@ impl Model {
         let values = self.columns.iter().map(|it| format!("q.{0}::{1} as {0}", it.name, it.sql_type));
         format!("select {}\nfrom (\n{}\n) q {restriction}", sql::list(values), self.sql)
     }
+}
 
-    /// The surrogate key of a new version or member, which is the row `alias` among those that one query adds.
-    pub(crate) fn new_surrogate_key(&self, alias: &str, next_key: i64) -> String {
-        let key = sql::of(alias, &self.key);
-        match self.kind {
-            Kind::Calendar => format!("to_char({key}, 'YYYYMMDD')::int"),
-            _ => format!("{} + row_number() over (order by {key})", next_key - 1),
-        }
-    }
+/// Rows for keys that the table has never had. `keys` has the selected columns, and `values` those of the pattern.
+pub fn first_rows(model: &Model, keys: &str, values: &[String], next_key: i64) -> String {
+    let members = model.members.iter().filter(|members| members.issues_keys());
+    let surrogate_key = members.map(|it| format!("{} as {}", it.new_key("s", next_key), it.surrogate_key.name));
+    let management = model.pattern.management().into_iter().zip(values);
+    let management =
+        management.map(|(Column { name, sql_type, .. }, value)| format!("({value})::{sql_type} as {name}"));
+    format!("select {}\nfrom {keys} s", sql::list(surrogate_key.chain(["s.*".to_owned()]).chain(management)))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,28 +69,28 @@ pub enum Purpose {
 }
 
 /// `rows` has the surrogate key, the selected columns and the management columns.
-pub fn finish(model: &Model, batch: &Batch, dimensions: &[&Prepared], rows: &str, purpose: Purpose) -> String {
+pub fn finish(step: Step, rows: &str, purpose: Purpose) -> String {
+    let Step { model, batch, dimensions } = step;
     let mut values = Vec::new();
     if purpose != Purpose::Fill {
         values.extend(CONTROL.map(|name| format!("r.{name}")));
     }
-    values.push(sql::of("r", model.surrogate_key().into_iter().chain(model.names())));
+    values.push(sql::of("r", model.issued_key().map(|key| &key.name).into_iter().chain(model.names())));
     let (mut joins, mut rekeyed) = (String::new(), Vec::new());
-    for (number, (lookup, dimension)) in model.lookups.iter().zip(dimensions).enumerate() {
-        let (key, join) = lookup.resolve(number, dimension);
+    for (number, lookup) in model.lookups.iter().enumerate() {
+        let (key, join) = lookup.resolve(step, dimensions.get(number).copied().flatten(), purpose == Purpose::Rekey);
         values.push(format!("{key} as {}", lookup.column.name));
-        rekeyed.push(format!("coalesce({key} <> r.{}, true)", lookup.column.name));
+        rekeyed.extend((!lookup.is_incidental).then(|| format!("coalesce({key} <> r.{}, true)", lookup.column.name)));
         joins += &join;
     }
+    values.extend(model.pattern.management().iter().map(|column| format!("r.{}", column.name)));
     formatdoc! {"
-        select {values},
-        {management}, {batch} as batch_execution_id,
+        select {values}, {batch} as batch_execution_id,
         {checksum} as checksum
         from (
         {rows}
         ) r{joins}{filter}",
         values = values.join(",\n"),
-        management = sql::of("r", &model.management()),
         batch = batch.number,
         checksum = checksum("r", &model.columns),
         filter = if purpose == Purpose::Rekey { format!("\nwhere {}", sql::any(rekeyed)) } else { String::new() },

@@ -44,8 +44,7 @@ pub fn changes(model: &Model, batch: &Batch, rules: &Rules) -> String {
         };
         format!("case when d.longshore_is_present{in_place} then d.{0} else v.{0} end as {0}", column.name)
     });
-    let surrogate_key =
-        |value: &dyn Fn(&_) -> String| model.surrogate_key().map(|name| value(name) + ", ").unwrap_or_default();
+    let members = model.members.as_ref();
     formatdoc! {"
         with decided as (
           select d.*, d.longshore_ends and d.longshore_began_now as longshore_amends,
@@ -69,8 +68,8 @@ pub fn changes(model: &Model, batch: &Batch, rules: &Rules) -> String {
                false, 'infinity', {new_flags}{new_values}, true{new_kept_keys}
         from decided d
         where d.longshore_starts and not d.longshore_amends and not d.longshore_reopens",
-        stored_key = surrogate_key(&|name| format!("v.{name}")),
-        new_key = surrogate_key(&|_| model.new_surrogate_key("d", model.next_key)),
+        stored_key = members.map(|it| format!("v.{}, ", it.surrogate_key.name)).unwrap_or_default(),
+        new_key = members.map(|it| it.new_key("d", model.next_key) + ", ").unwrap_or_default(),
         kept_keys = model.lookups.iter().map(|lookup| lookup.kept_key("n", "v")).join(""),
         new_kept_keys = model.lookups.iter().filter(|it| it.keeps_stored_keys).map(|it| format!(", d.{}", it.column.name)).join(""),
         same_key = sql::equal("v", "d", &model.key),

@@ -1,7 +1,6 @@
 //! Writes a model's prepared changes into its table, and keeps what they replace.
 
 use indoc::formatdoc;
-use itertools::Itertools;
 use longshore_common::{Error, ErrorKind, Result};
 
 use crate::{
@@ -42,24 +41,26 @@ pub(super) async fn apply(transaction: &mut Transaction, prepared: &Prepared<'_>
     Ok(())
 }
 
-/// For each changed row, `longshore_undo.batch_B_model_M` gets its identity and the whole of what it was before,
-/// which is NULL if the batch added it. The table counts only once batch B is published.
-pub async fn keep_before_images(warehouse: &Warehouse, batch: &Batch, prepared: &Prepared<'_>) -> Result<()> {
-    if !matches!(prepared.outcome, Outcome::Changes { .. }) {
-        return Ok(());
-    }
+/// `longshore_undo.batch_B_model_M` gets each row that the batch rewrites or removes, as it was. The rows that it adds
+/// are known by their `batch_execution_id`. The table counts only once batch B is published.
+pub(super) fn before_images(batch: &Batch, prepared: &Prepared) -> Option<String> {
+    let Outcome::Changes { updates, removals, .. } = prepared.outcome else { return None };
     let model = prepared.model;
-    let identity = (1..).zip(model.identity()).map(|(place, name)| format!("c.{name} as longshore_identity_{place}"));
-    let sql = formatdoc! {"
-        create table longshore_undo.batch_{batch}_model_{id} with (autovacuum_enabled = false) as
-        select {identity}, t.*
-        from {work} c left join {table} t on {is_target}",
-        batch = batch.number,
-        id = model.id,
-        identity = identity.format(", "),
-        work = model.work_table(),
-        table = model.table,
-        is_target = is_target(model),
-    };
-    warehouse.begin().await?.commit_with(&sql).await.map(drop).map_err(|error| model.blame(error))
+    (updates + removals > 0).then(|| {
+        formatdoc! {"
+            create table longshore_undo.batch_{batch}_model_{id} with (autovacuum_enabled = false) as
+            select t.* from {work} c join {table} t on {is_target}",
+            batch = batch.number,
+            id = model.id,
+            work = model.work_table(),
+            table = model.table,
+            is_target = is_target(model),
+        }
+    })
+}
+
+/// Takes the before-images on a connection of its own, beside the publishing transaction.
+pub async fn keep_before_images(warehouse: &Warehouse, batch: &Batch, prepared: &Prepared<'_>) -> Result<()> {
+    let Some(sql) = before_images(batch, prepared) else { return Ok(()) };
+    warehouse.begin().await?.commit_with(&sql).await.map(drop).map_err(|error| prepared.model.blame(error))
 }

@@ -11,7 +11,7 @@ use longshore_common::{Literal, Result};
 
 use crate::{
     Batch, Transaction,
-    model::{self, Model},
+    model::{self, Model, indexes},
     sql,
 };
 
@@ -46,8 +46,8 @@ pub(super) async fn install(transaction: &mut Transaction, batch: &Batch, model:
     transaction.queue(&sql::create_schema(&table.schema));
     if !can_move {
         transaction.queue(&format!("create table {table} with ({}) as table {work}", model::STORAGE));
-        transaction.queue(&model::create_indexes(model, batch, table).join(";\n"));
-        transaction.queue(&model::add_primary_key(model, table));
+        transaction.queue(&indexes::of_new_table(model, batch, table).join(";\n"));
+        transaction.queue(&indexes::primary_key(model, table));
         return transaction.run(&sql::analyze_for_joins(table, &model.key)).await.map(drop);
     }
     // A table that is moved in misses the schema's default privileges.

@@ -1,5 +1,6 @@
 //! The one transaction that makes a batch visible.
 
+mod aggregates;
 mod apply;
 mod install;
 
@@ -9,7 +10,8 @@ use longshore_common::{Context, Literal, Result, Summary};
 
 use crate::{
     Batch, Transaction, Warehouse,
-    model::{self, Outcome, Prepared},
+    lookup::park,
+    model::{self, Outcome, Prepared, indexes},
     sql,
     staging::Settled,
 };
@@ -49,9 +51,12 @@ impl<'a> Publication<'a> {
             install::install(transaction, self.batch, model, can_move).await?;
         } else {
             apply::apply(transaction, prepared).await?;
-            for index in model::create_rekey_indexes(model, self.batch, &model.table, |lookup| lookup.is_edited) {
+            for index in indexes::for_rekeying(model, self.batch, &model.table, |lookup| lookup.is_edited) {
                 transaction.queue(&index);
             }
+        }
+        if prepared.has_parking {
+            transaction.queue(&park::record(model, self.batch));
         }
         if !model.stored.as_ref().is_some_and(|stored| stored.has_view) {
             transaction.queue(&model::create_view(model).unwrap_or_default());

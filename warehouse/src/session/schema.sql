@@ -81,6 +81,22 @@ create table longshore.models (
   primary key (schema, name)
 );
 
+-- The rows that wait for a member, each with the batches from and to which it did.
+create table longshore.parked_rows (
+  model int not null,
+  key jsonb not null,
+  lookup text not null,
+  "values" jsonb not null,
+  from_batch int not null,
+  to_batch int
+);
+create index on longshore.parked_rows (model) where to_batch is null;
+
+create view longshore.parked as
+select m.schema || '.' || m.name as model, p.key, p.lookup, p.values, p.from_batch as since_batch
+from longshore.parked_rows p join longshore.models m on m.id = p.model
+where p.to_batch is null;
+
 create function longshore.batch_time() returns timestamptz stable parallel safe security definer
 return (select time from longshore.batches, longshore.state
         where batch = coalesce(nullif(current_setting('longshore.as_of', true), '')::int, published));

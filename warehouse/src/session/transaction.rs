@@ -19,6 +19,7 @@ pub struct Fence {
 }
 
 /// Dropping it uncommitted closes its connection, which rolls it back.
+#[derive(Default)]
 pub struct Transaction {
     connection: Option<Pooled>,
     /// Statements that will travel with the next one.

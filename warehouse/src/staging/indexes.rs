@@ -50,7 +50,7 @@ pub(super) fn create_key_index(table: &StagedTable) -> String {
 }
 
 fn key_covers(table: &StagedTable, columns: &[Ident]) -> bool {
-    table.layout.key.as_ref().is_some_and(|key| key.iter().take(columns.len()).all(|name| columns.contains(name)))
+    table.layout.key.as_ref().is_some_and(|key| sql::leads(key, columns))
 }
 
 pub(super) fn explain_repeated_key(table: &StagedTable, error: Error) -> Error {

@@ -7,6 +7,7 @@
 mod guard;
 mod indexes;
 mod intake;
+mod period;
 mod provide;
 mod refill;
 mod resettle;
@@ -18,7 +19,10 @@ pub use guard::DeleteGuard;
 pub use indexes::build_indexes;
 use indoc::formatdoc;
 pub use intake::{Destination, IndexPart, Intake, Manifest, Revoked, Tally, revoke};
-use longshore_common::{Column, Error, Ident, Result, TableName, TypeChange};
+use longshore_common::{
+    Column, Error, Ident, Result, TableName, TypeChange,
+    project::{Period, suggestion},
+};
 pub(crate) use provide::prerequisites;
 pub use provide::provide;
 pub use resettle::resettle;
@@ -38,6 +42,8 @@ pub struct Layout {
     pub columns: Vec<Column>,
     /// Without one, a row is known by a hash of its values, and counted.
     pub key: Option<Vec<Ident>>,
+    /// The date column, and how many days back changes are staged.
+    pub extract_period: Option<(Ident, u32)>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -62,6 +68,9 @@ pub struct StagedTable {
     /// Columns that the project says are never read, and whose past values must therefore go.
     #[serde(skip)]
     pub excluded: Vec<Ident>,
+    /// The natural key, if the table is a dimension of another warehouse and was read in this batch.
+    #[serde(skip)]
+    pub member_key: Option<Vec<Ident>>,
 }
 
 impl StagedTable {
@@ -81,6 +90,7 @@ impl StagedTable {
             indexes: Vec::new(),
             old_layout: None,
             excluded: Vec::new(),
+            member_key: None,
         })
     }
 
@@ -96,7 +106,7 @@ impl StagedTable {
                 TypeChange::Incompatible => {}
             }
         }
-        let mut layout = Layout { columns, key: source.key };
+        let mut layout = Layout { columns, key: source.key, extract_period: source.extract_period };
         let added: Vec<_> = source.columns.into_iter().filter(|new| layout.column(&new.name).is_none()).collect();
         let added_names: Vec<_> = added.iter().map(|column| column.name.clone()).collect();
         layout.columns.extend(added);
@@ -141,6 +151,31 @@ impl StagedTable {
 }
 
 impl Layout {
+    pub fn new(
+        table: &TableName,
+        columns: Vec<Column>,
+        key: Option<Vec<Ident>>,
+        extract_period: Option<&Period>,
+    ) -> Result<Self> {
+        let Some(Period { column, days }) = extract_period else {
+            return Ok(Self { columns, key, extract_period: None });
+        };
+        if key.is_none() {
+            return Err(days
+                .place
+                .mistake(format!("{} has no key, by which to tell its old rows from new ones", table.plain()))
+                .remedy("Give it a `key`, or remove `extract_period_days`."));
+        }
+        if !columns.iter().any(|it| it.name == column.value && it.is_time()) {
+            let dates = columns.iter().filter(|it| it.is_time()).map(|it| it.name.as_str());
+            return Err(column
+                .place
+                .mistake(format!("{} has no date or timestamp column `{}`", table.plain(), column.as_str()))
+                .remedy(suggestion(column.as_str(), dates)));
+        }
+        Ok(Self { columns, key, extract_period: Some((column.value.clone(), days.value)) })
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &Ident> {
         self.columns.iter().map(|column| &column.name)
     }

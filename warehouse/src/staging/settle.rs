@@ -4,7 +4,7 @@ use indoc::formatdoc;
 use longshore_common::{Context, Counts, Error, ErrorKind, Result};
 
 use super::{
-    DeleteGuard, OPEN, StagedTable, Tally, indexes::explain_repeated_key, intake::discard_index, refill::refill,
+    DeleteGuard, OPEN, StagedTable, Tally, indexes::explain_repeated_key, intake::discard_index, period, refill::refill,
 };
 use crate::{
     Batch, Transaction, Warehouse,
@@ -48,14 +48,17 @@ pub async fn settle<'a>(
             rows: reported.rows,
         });
     };
-    if table.is_indexed && reported.seen + reported.gone == 0 && reported.rows == before {
+    // With an extract period, staging is not meant to equal the source.
+    let is_mirror = table.layout.extract_period.is_none();
+    if table.is_indexed && reported.seen + reported.gone == 0 && (reported.rows == before || !is_mirror) {
         return Ok(Settled::unchanged(table));
     }
 
     let mut transaction = warehouse.begin().await?;
     let (net, nameless) = net(&mut transaction, batch, table, before).await.context(&doing)?;
     let counts = Counts { deleted: net.counts.deleted + nameless, ..net.counts };
-    if net.seen != reported.seen || before + counts.inserted != reported.rows + counts.deleted {
+    let rows = (before + counts.inserted).saturating_sub(counts.deleted);
+    if is_mirror && (net.seen != reported.seen || rows != reported.rows) {
         return Err(start_again(warehouse, transaction, table).await);
     }
     guard.check(&table.name, table.layout.key.is_some(), before, counts)?;
@@ -66,12 +69,10 @@ pub async fn settle<'a>(
     transaction
         .queue(&format!("update longshore.staged_tables set has_unpublished_versions = true where id = {}", table.id));
     // Lanes commit apart, so the delta must stay as the workers left it, for a coordinator that takes over.
-    let can_split = table.is_indexed && net.moved == 0;
-    let lanes = match table.layout.key.iter().flatten().find_map(|name| table.layout.column(name)).filter(|_| can_split) {
-        Some(column) => {
-            lanes::split(&mut transaction, &table.delta().to_string(), column, net.seen + net.gone)
-                .await?
-        }
+    let can_split = table.is_indexed && is_mirror && net.moved == 0;
+    let lanes = match table.layout.key.iter().flatten().find_map(|name| table.layout.column(name)).filter(|_| can_split)
+    {
+        Some(column) => lanes::split(&mut transaction, &table.delta().to_string(), column, net.seen + net.gone).await?,
         None => vec![Lane::default()],
     };
     let write = |mut transaction: Transaction, lane: Lane| async move {
@@ -88,7 +89,7 @@ pub async fn settle<'a>(
         transaction.queue(&analyze(table));
     }
     transaction.commit_with(&format!("truncate {}", table.delta())).await.context(doing)?;
-    Ok(Settled { table, counts, rows: reported.rows })
+    Ok(Settled { table, counts, rows })
 }
 
 fn analyze(table: &StagedTable) -> String {
@@ -126,6 +127,7 @@ async fn net(transaction: &mut Transaction, batch: &Batch, table: &StagedTable, 
             "insert into {delta} (longshore_seen, {columns}) select false, {columns} from {versions} where longshore_to = {OPEN}"
         ));
     }
+    transaction.queue(&period::leave_old_rows(table, batch).unwrap_or_default());
     let sql = formatdoc! {"
         {analyze};
         select coalesce(sum(greatest(seen - gone, 0)), 0), count(*) filter (where seen > 0 and gone > 0 and differs),

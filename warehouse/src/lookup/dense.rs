@@ -6,14 +6,13 @@ use super::Lookup;
 use crate::{
     model::{Model, Prepared},
     session::Reply,
-    sql,
 };
 
 /// Bounds the array, at 8 bytes a slot.
 const MOST_SLOTS: u64 = 1 << 24;
 const MOST_SLOTS_PER_MEMBER: u64 = 16;
 
-/// The natural keys of a new dimension, each of whose members has one version.
+/// The natural keys of a new dimension, in which each member has one version.
 #[derive(Clone)]
 pub struct DenseKeys {
     /// Typed constants.
@@ -33,9 +32,10 @@ fn family(column: &Column) -> Option<&'static str> {
 impl DenseKeys {
     /// A query for [`DenseKeys::from_reply`], if the dimension's key is of a kind that can be dense.
     pub fn query(dimension: &Model) -> Option<String> {
-        let [key] = dimension.key_columns().collect::<Vec<_>>()[..] else { return None };
+        let [key] = dimension.columns_named(&dimension.key)[..] else { return None };
+        dimension.members.as_ref().filter(|members| !members.is_backdated())?;
         let (name, table) = (&key.name, dimension.work_table());
-        let distance = match family(key).filter(|_| dimension.is_dimension())? {
+        let distance = match family(key)? {
             "date" => "case when isfinite(lowest) and isfinite(highest) then highest - lowest end",
             _ => "highest::numeric - lowest",
         };
@@ -45,7 +45,8 @@ impl DenseKeys {
     }
 
     pub fn from_reply(dimension: &Model, reply: &Reply, members: u64) -> Result<Option<Self>> {
-        let Some(family) = dimension.key_columns().next().and_then(family).filter(|_| reply.text(2).is_some()) else {
+        let Some(family) = family(dimension.columns_named(&dimension.key)[0]).filter(|_| reply.text(2).is_some())
+        else {
             return Ok(None);
         };
         let slots = reply.value::<u64>(2)?.saturating_add(1);
@@ -62,7 +63,7 @@ impl Lookup {
             return None;
         };
         let value = match family(on) {
-            _ if self.is_calendar => format!("r.{}::date", on.name),
+            _ if key.sql_type == "date" && on.is_time() => format!("r.{}::date", on.name),
             on_family if on_family == family(key) => format!("r.{}", on.name),
             _ => return None,
         };
@@ -70,11 +71,13 @@ impl Lookup {
         let narrow = if i32::try_from(dimension.next_key).is_ok() { "::int" } else { "" };
         let keys = format!(
             "array(select coalesce(d.{}, 0){narrow} from generate_series(0, {slots} - 1) slot left join {} d on d.{} = {lowest} + slot order by slot)",
-            sql::list(dimension.model.surrogate_key()),
+            self.surrogate_key,
             dimension.model.work_table(),
             key.name,
         );
         Some(format!(
-            "case when {value} between {lowest} and {highest} then nullif(({keys})[{value} - {lowest} + 1], 0)::{} end", self.column.sql_type))
+            "case when {value} between {lowest} and {highest} then nullif(({keys})[{value} - {lowest} + 1], 0)::{} end",
+            self.column.sql_type
+        ))
     }
 }

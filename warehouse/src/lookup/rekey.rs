@@ -1,0 +1,116 @@
+//! Finds the stored rows to which a change in a dimension may give another key, without scanning their table.
+
+use indoc::formatdoc;
+use itertools::Itertools;
+
+use super::{AsOf, Lookup};
+use crate::{
+    Batch,
+    dimension::Origin,
+    fact::periodic,
+    model::{Outcome, Prepared, pattern::Step, rows::REWRITTEN},
+    sql,
+};
+
+/// Leaves out the rows that are among the model's changes, whose lookups are fresh.
+pub fn rows_to_rekey(step: Step) -> Option<String> {
+    let Step { model, batch, dimensions } = step;
+    let is_concerned = if model.lookups.iter().any(|lookup| lookup.is_edited || lookup.missed_batches) {
+        "true".to_owned()
+    } else {
+        let lookups = model.lookups.iter().zip(dimensions).filter(|(lookup, _)| !lookup.is_incidental);
+        let conditions =
+            lookups.filter_map(|(lookup, dimension)| Some(lookup.concerned_by((*dimension)?, batch))).flatten();
+        let searches =
+            conditions.map(|condition| format!("select ctid from {} t where {condition}", model.table)).collect_vec();
+        if searches.is_empty() {
+            return None;
+        }
+        format!("t.ctid in ({})", searches.join("\nunion\n"))
+    };
+    Some(formatdoc! {"
+        select {REWRITTEN}, t.*
+        from {rows} t
+        where {is_concerned} and not exists (select from {work} c where c.longshore_target = t.ctid)",
+        rows = model.pattern.rekeyable(step),
+        work = model.work_table(),
+    })
+}
+
+impl Lookup {
+    /// Conditions on the stored row `t`.
+    fn concerned_by(&self, dimension: &Prepared, batch: &Batch) -> Vec<String> {
+        let is_backdated = dimension.model.members.as_ref().is_some_and(|members| members.is_backdated());
+        let mut conditions = Vec::new();
+        if let AsOf::Snapshot(_) = self.as_of
+            && is_backdated
+        {
+            // A version dated in the future takes effect without any change.
+            conditions.extend(self.is_recent(batch));
+        }
+        if dimension.outcome == Outcome::Unchanged {
+            return conditions;
+        }
+        conditions
+            .extend(self.is_unknown().map(|unknown| format!("{unknown} and {}", self.member_has(dimension, "true"))));
+        match self.has_new_spans(dimension) {
+            Some(has_new_spans) if is_backdated || self.is_indexed_by_member => conditions.push(has_new_spans),
+            Some(has_new_spans) => {
+                conditions.extend(self.is_recent(batch).map(|recent| format!("{recent} and {has_new_spans}")));
+                conditions.extend(self.is_removed(&format!("t.{}", self.column.name), dimension));
+            }
+            None => {}
+        }
+        conditions
+    }
+
+    /// The batch moves a boundary between the versions of the member that the row `t` names, if it moves any at all.
+    pub fn has_new_spans(&self, dimension: &Prepared) -> Option<String> {
+        let Outcome::Changes { inserts, removals, .. } = dimension.outcome else { return None };
+        match (&self.as_of, self.origin) {
+            (AsOf::Any, _) => None,
+            (_, Origin::Conformed) => Some(self.member_has(dimension, "true")),
+            _ => (inserts + removals > 0)
+                .then(|| self.member_has(dimension, "(d.longshore_target is null or d.longshore_remove)")),
+        }
+    }
+
+    fn member_has(&self, dimension: &Prepared, change: &str) -> String {
+        format!(
+            "exists (select from {} d where {} and {change})",
+            dimension.model.work_table(),
+            self.names_member("t", "d")
+        )
+    }
+
+    /// The columns and condition of each index that those searches use.
+    pub fn rekey_indexes(&self, batch: &Batch) -> Vec<(String, Option<String>)> {
+        let unknown =
+            self.is_unknown().map(|condition| (sql::list(self.on_names().chain([&self.column.name])), Some(condition)));
+        let recut = match &self.as_of {
+            _ if self.is_indexed_by_member => Some((sql::list(self.on_names()), None)),
+            AsOf::Column(as_of) => Some((as_of.name.to_string(), self.is_recent(batch))),
+            _ => None,
+        };
+        unknown.into_iter().chain(recut).filter(|_| !self.is_incidental).collect()
+    }
+
+    /// Names a member that is not there. A calendar gains members only by an edit, which re-keys every row.
+    fn is_unknown(&self) -> Option<String> {
+        let names = sql::all(self.on_names().map(|name| format!("{name} is not null")));
+        (!self.takes_placeholders() && self.origin != Origin::Calendar)
+            .then(|| format!("{} = 0 and {names}", self.column.name))
+    }
+
+    /// A version that starts at a batch's time, which never goes back, can take over only rows from then on.
+    /// The extra day covers any time zone.
+    fn is_recent(&self, batch: &Batch) -> Option<String> {
+        match &self.as_of {
+            AsOf::Column(as_of) => {
+                Some(format!("{} >= '{}'", as_of.name, batch.date.yesterday().unwrap_or(batch.date)))
+            }
+            AsOf::Snapshot(cadence) => Some(format!("snapshot_date = '{}'", periodic::first_day(*cadence, batch.date))),
+            AsOf::Any | AsOf::Current => None,
+        }
+    }
+}
