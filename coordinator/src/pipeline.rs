@@ -141,7 +141,7 @@ impl<'a> Pipeline<'a> {
         let mut timings = Timings::default();
         timings.add(Phase::Read, Duration::from_secs_f64(tally.seconds));
         timings.add(Phase::Stage, started.elapsed());
-        let method = match (table.is_new(), tally.read_all) {
+        let method = match (table.is_new(), tally.read_all || reading.survey.reads_everything.is_some()) {
             (true, _) => Method::FirstLoad,
             (false, true) => Method::AllRows,
             (false, false) => Method::ChangedRows,

@@ -168,9 +168,9 @@ fn pack(pieces: impl Iterator<Item = Piece>, readings: &[Reading]) -> Vec<Task> 
     // For each database and label, the latest task.
     let mut open = HashMap::new();
     for piece in pieces {
-        let Reading { database, label, .. } = &readings[piece.reading];
+        let Reading { database, label, survey, .. } = &readings[piece.reading];
         match open.get(&(database, label)).map(|&task: &usize| &mut tasks[task]) {
-            Some(task) if task.has_room_for(&piece) => task.ranges.push(piece),
+            Some(task) if survey.has_one_reader || task.has_room_for(&piece) => task.ranges.push(piece),
             _ => {
                 open.insert((database, label), tasks.len());
                 tasks.push(Task { database: *database, label: label.clone(), ranges: vec![piece] });

@@ -79,6 +79,8 @@ pub struct Survey {
     pub ranges: Vec<Range>,
     /// Ranges are of bounded size and their rows have positions, so a worker can keep an index of them.
     pub indexable: bool,
+    /// The instant cannot be shared, so one lease must hold all the ranges of the database.
+    pub has_one_reader: bool,
     /// Why unchanged rows must be read too, if they must.
     #[serde(skip)]
     pub reads_everything: Option<&'static str>,

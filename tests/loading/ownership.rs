@@ -87,10 +87,7 @@ fn before_images_are_kept_for_keep_batches() {
     let story = shop::loaded(&["warehouse.keep_batches = 2", CUSTOMERS, SALES]);
     let images = "select schemaname, tablename from pg_tables where schemaname in ('longshore_undo', 'longshore_work')";
     story.night("update orders set amount = 6 where id = 10; insert into orders values (12, 1)", "");
-    story.expect(
-        "select longshore_identity_1, amount, batch_execution_id from longshore_undo.batch_2_model_2",
-        "10 | 5 | 1 \n 12 | NULL | NULL",
-    );
+    story.expect("select id, amount, batch_execution_id from longshore_undo.batch_2_model_2", "10 | 5 | 1");
     story.night("delete from orders where id = 12", "");
     story.expect(images, "longshore_undo | batch_2_model_2 \n longshore_undo | batch_3_model_2");
     story.night("update customers set name = 'Anne'", "");

@@ -16,6 +16,9 @@ use longshore_warehouse::{
 
 use crate::range;
 
+/// The censuses of a pack of small tables share one round trip.
+const CENSUSES_AT_ONCE: usize = 25;
+
 /// Kept from lease to lease, each with the sealed address that it was made for.
 #[derive(Default)]
 pub struct Connections {
@@ -81,20 +84,19 @@ async fn stage(lease: &Lease, id: LeaseId, connections: &mut Connections) -> Res
     let mut started = Instant::now();
     let recipes: Vec<_> = lease.ranges.iter().filter_map(|range| range.recipe.as_deref()).collect();
     source.enter(&recipes).await.context(reading(0))?;
-    // The censuses of a pack of small tables share one round trip.
-    let censuses = lease.ranges.iter().enumerate().map(|(number, range)| {
-        let census = range::take_census(&*source, range);
-        async move { census.await.context(reading(number)) }
-    });
-    let censuses = try_join_all(censuses.collect::<Vec<_>>()).await?;
-
     let mut intake = Intake::new(&pool, Fence { generation: id.generation, task: id.task, attempt: id.attempt });
     let mut manifest = Manifest::new();
-    for (number, census) in censuses.into_iter().enumerate() {
-        let staged = range::stage(&*source, &mut intake, &lease.ranges[number], &destinations[number], census).await;
-        let mut tally = staged.context(reading(number))?;
-        tally.seconds = std::mem::replace(&mut started, Instant::now()).elapsed().as_secs_f64();
-        manifest.push(tally);
+    for ranges in lease.ranges.chunks(CENSUSES_AT_ONCE) {
+        let censuses = (manifest.len()..).zip(ranges).map(|(number, range)| {
+            let census = range::take_census(&*source, range);
+            async move { census.await.context(reading(number)) }
+        });
+        for (range, census) in ranges.iter().zip(try_join_all(censuses.collect::<Vec<_>>()).await?) {
+            let staged = range::stage(&*source, &mut intake, range, &destinations[manifest.len()], census).await;
+            let mut tally = staged.context(reading(manifest.len()))?;
+            tally.seconds = std::mem::replace(&mut started, Instant::now()).elapsed().as_secs_f64();
+            manifest.push(tally);
+        }
     }
     let manifest = serde_json::to_string(&manifest)?;
     let (committed, left) = tokio::join!(intake.commit(&manifest), source.leave());

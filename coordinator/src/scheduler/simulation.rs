@@ -59,7 +59,7 @@ fn estate() -> Estate {
         let name = TableName::new("erp", format!("table_{number}"));
         estate.durations.insert(name.plain(), seconds);
         estate.seconds.push(seconds / ranges.len() as f64 * random.random_range(0.67..1.33));
-        let layout = Layout { columns: columns.clone(), key: None };
+        let layout = Layout { columns: columns.clone(), key: None, extract_period: None };
         estate.surveyed.tables.push(StagedTable::new(number as i32, name, layout, 1).unwrap());
         let (columns, bookmark) = (columns.clone(), "b".repeat(200));
         let survey = Survey {
@@ -68,6 +68,8 @@ fn estate() -> Estate {
             key: None,
             ranges,
             indexable: true,
+            has_one_reader: false,
+            member_key: None,
             reads_everything: None,
             bookmark,
         };

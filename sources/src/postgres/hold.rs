@@ -3,7 +3,7 @@
 use longshore_common::{Error, ErrorKind, Literal, Result, TableName, postgres::Client};
 use serde::{Deserialize, Serialize};
 
-use super::{catalog, read::Recipe};
+use super::{EXPORT_SNAPSHOT, catalog, read::Recipe};
 use crate::Survey;
 
 /// A snapshot's name can be used again after a restart, so this tells whether it is still the same one.
@@ -11,13 +11,13 @@ const IDENTITY: &str = "concat_ws(' ', extract(epoch from pg_postmaster_start_ti
 
 #[derive(Serialize, Deserialize)]
 struct Ticket {
-    snapshot: String,
+    snapshot: Option<String>,
     identity: String,
     locked: Vec<String>,
 }
 
 pub async fn share(client: &Client, tables: &[&TableName]) -> Result<String> {
-    let sql = format!("select pg_export_snapshot(), {IDENTITY}");
+    let sql = format!("select {EXPORT_SNAPSHOT}, {IDENTITY}");
     let export = async { Ok(client.query_typed_one(&sql, &[]).await?) };
     let (row, locked) = tokio::try_join!(export, catalog::lockable(client, tables))?;
     Ok(serde_json::to_string(&Ticket { snapshot: row.try_get(0)?, identity: row.try_get(1)?, locked })?)
@@ -26,13 +26,15 @@ pub async fn share(client: &Client, tables: &[&TableName]) -> Result<String> {
 /// The locks come first. If the snapshot can still be imported after that, the tables were never unlocked.
 pub async fn hold(client: &Client, ticket: &str) -> Result<()> {
     let Ticket { snapshot, identity, locked } = serde_json::from_str(ticket)?;
+    let lost = || Error::new(ErrorKind::Outdated, "the source's snapshot was lost");
+    let snapshot = snapshot.ok_or_else(lost)?;
     let mut sql = "begin isolation level repeatable read;".to_owned();
     if !locked.is_empty() {
         sql += &format!("lock table {} in access share mode nowait;", locked.join(", "));
     }
     client.batch_execute(&format!("{sql} set transaction snapshot {}", Literal(&snapshot))).await?;
     if client.query_typed_one(&format!("select {IDENTITY}"), &[]).await?.try_get::<_, &str>(0)? != identity {
-        return Err(Error::new(ErrorKind::Outdated, "the source's snapshot was lost"));
+        return Err(lost());
     }
     Ok(())
 }
@@ -40,7 +42,10 @@ pub async fn hold(client: &Client, ticket: &str) -> Result<()> {
 pub fn redirect(surveys: &mut [Survey], ticket: &str) -> Result<()> {
     let Ticket { snapshot, .. } = serde_json::from_str(ticket)?;
     for range in surveys.iter_mut().flat_map(|survey| &mut survey.ranges) {
-        range.recipe = serde_json::to_string(&Recipe { snapshot: snapshot.clone(), ..Recipe::parse(&range.recipe)? })?;
+        let recipe = Recipe::parse(&range.recipe)?;
+        if recipe.snapshot.is_some() && snapshot.is_some() {
+            range.recipe = serde_json::to_string(&Recipe { snapshot: snapshot.clone(), ..recipe })?;
+        }
     }
     Ok(())
 }

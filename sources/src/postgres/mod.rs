@@ -23,6 +23,13 @@ const SETUP: &str = "
     set bytea_output = 'hex'; set synchronize_seqscans = off; set max_parallel_workers_per_gather = 0; set jit = off;
     set statement_timeout = 0; set idle_in_transaction_session_timeout = 0";
 
+/// Exports the transaction's snapshot, or gives NULL. A standby's snapshot loses its list of open transactions on the
+/// way if one of them has many savepoints, and whoever imports it then marks their rows as aborted, for good and for
+/// every reader. Nothing shows when that is so, so a standby exports only a snapshot in which nothing is open.
+const EXPORT_SNAPSHOT: &str = "
+    case when not pg_is_in_recovery() or pg_snapshot_xmin(pg_current_snapshot()) = pg_snapshot_xmax(pg_current_snapshot())
+         then pg_export_snapshot() end";
+
 pub struct Postgres(Client);
 
 impl Postgres {

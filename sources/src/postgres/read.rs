@@ -11,13 +11,17 @@ use crate::{Census, Position, RowStream, Rows};
 /// With more written rows than this, scanning the range again costs less than naming them.
 const MOST_ROWS_TO_NAME: usize = 20_000;
 
+/// A position has 16 bits for its block.
+pub const MOST_BLOCKS: u64 = 1 << 16;
+
 const COPY_HEADER_BYTES: usize = 19;
 const COPY_TRAILER: &[u8] = &[0xff, 0xff];
 const TID_BYTES: usize = 6;
 
 #[derive(Serialize, Deserialize)]
 pub struct Recipe {
-    pub snapshot: String,
+    /// Without one, the reader takes its own.
+    pub snapshot: Option<String>,
     pub table: TableName,
     /// Absent for a relation that is read in one piece, such as a view.
     pub blocks: Option<Blocks>,
@@ -28,6 +32,8 @@ pub struct Blocks {
     pub file: u32,
     pub first: u64,
     pub end: u64,
+    /// A larger table has rows that no range holds.
+    pub most_bytes: Option<u64>,
     /// Rows that older transactions wrote are known to be staged.
     pub written_since: Option<u32>,
 }
@@ -36,17 +42,20 @@ pub struct Blocks {
 pub async fn enter(client: &Client, recipes: &[Recipe]) -> Result<()> {
     let Some(first) = recipes.first() else { return Ok(()) };
     // DDL that waits for the snapshot's holder would make us wait too, and the holder waits for us.
-    let mut sql = format!(
-        "begin isolation level repeatable read; set transaction snapshot {}; set local lock_timeout = '2s';",
-        Literal(&first.snapshot)
-    );
+    let import =
+        first.snapshot.as_ref().map(|id| format!("set transaction snapshot {};", Literal(id))).unwrap_or_default();
+    let mut sql = format!("begin isolation level repeatable read; {import} set local lock_timeout = '2s';");
     for Recipe { table, blocks, .. } in recipes {
         sql += &match blocks {
-            Some(Blocks { file, .. }) => format!(
-                "select from only {table} limit 0; select {} where pg_relation_filenode({}) <> {file};",
-                Literal(&table.plain()),
-                Literal(&table.to_string())
-            ),
+            Some(Blocks { file, most_bytes, .. }) => {
+                let (plain, quoted) = (table.plain(), table.to_string());
+                let (plain, quoted) = (Literal(&plain), Literal(&quoted));
+                let has_grown =
+                    most_bytes.map(|most| format!(" or pg_relation_size({quoted}) > {most}")).unwrap_or_default();
+                format!(
+                    "select from only {table} limit 0; select {plain} where pg_relation_filenode({quoted}) <> {file}{has_grown};"
+                )
+            }
             None => format!("select from {table} limit 0;"),
         };
     }

@@ -1,14 +1,15 @@
 //! Takes the snapshot that every worker shares, and cuts tables into ranges.
 
-use indoc::indoc;
+use indoc::formatdoc;
 use itertools::Itertools;
 use longshore_common::{Context, Error, ErrorKind, Result, postgres::Client};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
+    EXPORT_SNAPSHOT,
     bookmark::Bookmark,
     catalog::{self, Leaf, Table},
-    read::{Blocks, Recipe},
+    read::{Blocks, MOST_BLOCKS, Recipe},
 };
 use crate::{Range, Survey, Wanted};
 
@@ -16,7 +17,8 @@ use crate::{Range, Survey, Wanted};
 const RANGE_BYTES: u64 = 32 << 20;
 
 struct Snapshot {
-    id: String,
+    /// Absent when it cannot be shared.
+    id: Option<String>,
     server: String,
     xmin: u64,
     xmax: u64,
@@ -42,13 +44,13 @@ pub async fn survey(client: &Client, wanted: &[Wanted]) -> Result<Vec<Survey>> {
 impl Snapshot {
     async fn export(client: &Client) -> Result<Self> {
         // Recovery from a crash keeps the start time, but resets the statistics.
-        let sql = indoc! {"
-            select pg_export_snapshot(),
+        let sql = formatdoc! {"
+            select {EXPORT_SNAPSHOT},
                    concat_ws(' ', pg_postmaster_start_time(), pg_is_in_recovery(), current_database(),
                              (select stats_reset from pg_stat_bgwriter)),
                    pg_snapshot_xmin(s)::text::int8, pg_snapshot_xmax(s)::text::int8, current_setting('block_size')::int8
             from pg_current_snapshot() s"};
-        let row = client.query_typed_one(sql, &[]).await?;
+        let row = client.query_typed_one(&sql, &[]).await?;
         let number = |column| row.try_get::<_, i64>(column).map(i64::unsigned_abs);
         Ok(Self {
             id: row.try_get(0)?,
@@ -106,6 +108,7 @@ impl Snapshot {
             excluded,
             ranges,
             indexable,
+            has_one_reader: self.id.is_none(),
             reads_everything,
             bookmark: serde_json::to_string(&bookmark)?,
         })
@@ -119,7 +122,11 @@ impl Snapshot {
         (0..count)
             .map(|number| {
                 let first = number * span;
-                let blocks = Blocks { file: leaf.file, first, end: first + span, written_since };
+                // A reader with a later snapshot of its own may find that the table has grown.
+                let is_open_ended = self.id.is_none() && number + 1 == count;
+                let end = first + if is_open_ended { MOST_BLOCKS } else { span };
+                let most_bytes = is_open_ended.then_some(end * self.block_bytes);
+                let blocks = Blocks { file: leaf.file, first, end, most_bytes, written_since };
                 let recipe = Recipe { snapshot: self.id.clone(), table: leaf.name.clone(), blocks: Some(blocks) };
                 Ok(Range {
                     name: format!("{}/{first}", leaf.oid),

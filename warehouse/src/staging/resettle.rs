@@ -35,9 +35,10 @@ pub async fn resettle<'a>(
     let reply = warehouse.begin().await?.commit_with(&sql).await.map_err(|error| explain_repeated_key(table, error));
     let reply = reply.context(format!("staging {}", table.name.plain()))?;
     let counts = Counts { inserted: reply.value(0)?, updated: reply.value(1)?, deleted: reply.value(2)? };
-    if table.rows.unwrap_or(0) + counts.inserted != reported.rows + counts.deleted {
+    let rows = (table.rows.unwrap_or(0) + counts.inserted).saturating_sub(counts.deleted);
+    if rows != reported.rows && table.layout.extract_period.is_none() {
         let problem = format!("the versions left of {} do not add up to the rows read", table.name.plain());
         return Err(Error::new(ErrorKind::Outdated, problem));
     }
-    Ok(Settled { table, counts, rows: reported.rows })
+    Ok(Settled { table, counts, rows })
 }
