@@ -4,6 +4,7 @@ mod cluster;
 mod database;
 mod longshore;
 mod memory;
+mod patterns;
 mod process;
 mod report;
 mod rig;
@@ -32,6 +33,8 @@ struct Arguments {
 enum Command {
     /// Time the shapes of data that TPC-H lacks, beside a plain COPY
     Shapes(shapes::Options),
+    /// Time each fact pattern and three aggregates on TPC-H
+    Patterns(patterns::Options),
     #[command(name = memory::SUBCOMMAND, hide = true)]
     PeakMemory {
         #[arg(last = true, required = true)]
@@ -49,6 +52,7 @@ fn run(arguments: Arguments) -> Result<()> {
     match arguments.command {
         None => tpch::run(&rig::Rig::start(arguments.rig)?, &arguments.tpch),
         Some(Command::Shapes(options)) => shapes::run(&rig::Rig::start(arguments.rig)?, &options),
+        Some(Command::Patterns(options)) => patterns::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::PeakMemory { command }) => memory::run_and_print_peak(&command),
     }
 }

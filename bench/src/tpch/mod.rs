@@ -18,6 +18,7 @@ use clap::{Args, ValueEnum};
 use crate::rig::Rig;
 use crate::shapes;
 use contender::Contender;
+pub use fill::fill;
 use race::Race;
 use results::Results;
 use work::Work;
