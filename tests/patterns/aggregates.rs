@@ -162,3 +162,18 @@ fn a_repeated_key_stops_the_batch() {
     story.source.execute("insert into orders values (12, 1, '2024-03-01', 1)");
     story.refused("", 1, &["by_city", "Oslo"]);
 }
+
+#[test]
+fn an_aggregate_may_read_staging_and_the_batchs_date() {
+    let story = over_sales(
+        "",
+        "[aggregates.named]\nkey = ['name']
+         sql = 'select name, sum(amount) from dw.sales_current s join shop.customers c on c.id = customer group by 1'
+         [aggregates.recent]\nkey = ['id']
+         sql = 'select id from dw.sales_current where day > longshore.batch_date() - 21'\n",
+    );
+    story.expect("select id from dw.recent", "10 \n 11");
+    story.night("update customers set name = 'Bo'; update orders set amount = 1 where id = 11", "--at 2024-03-02");
+    story.expect("select name, sum from dw.named", "Bo | 6");
+    story.expect("select id from dw.recent", "11");
+}

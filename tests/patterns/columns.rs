@@ -3,6 +3,7 @@
 use crate::{
     aggregates::BY_STATUS,
     bridges::{BRIDGE, HOLDERS},
+    dated::MOVES,
     shop::{self, ADJUSTMENT, DAILY, DAYS, LATE_MOVE, SHIPPING, fact},
 };
 
@@ -67,6 +68,15 @@ fn a_dated_dimension_gets_no_version() {
         "0 | NULL | NULL | 0 \n 1 | Oslo | ANN | 20240105 \n 2 | Rome | BO | 20240105 \n 3 | Bern | ANN | 20240105",
     );
     story.expect("select town from dw.customers_current where id = 1", "bern");
+}
+
+#[test]
+fn a_history_of_several_rows_gives_each_version_its_own_value_of_a_tracked_column() {
+    let story = shop::loaded(MOVES, &[]);
+    story.edit("since from", "since, lower(city) as town from");
+    story.edit("[\"city\"]", "['city', 'town']");
+    story.run("--at 2024-03-02");
+    story.expect("select town from dw.customers where id = 1 and city <> 'Oslo'", "bern \n cork");
 }
 
 #[test]

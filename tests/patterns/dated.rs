@@ -7,7 +7,7 @@ use crate::shop::{self, LATE_MOVE, fact, with_customer};
 const ANN: &str = "select city, row_effective_from::date, row_effective_to::date, row_is_current
                    from dw.customers where id = 1";
 /// Lets Ann have a row for each city.
-const MOVES: &str = "alter table customers drop constraint customers_pkey;
+pub const MOVES: &str = "alter table customers drop constraint customers_pkey;
                      insert into customers values (1, 'Ann', 'Bern', '2024-01-01'), (1, 'Ann', 'Cork', '2024-02-15');";
 
 fn sales(more_source: &str) -> Story {
@@ -182,4 +182,14 @@ fn a_member_that_leaves_keeps_its_history_and_continues_it_on_its_return() {
 fn a_date_starts_at_midnight_in_the_projects_time_zone() {
     let story = shop::loaded(MOVES, &["warehouse.time_zone = 'Asia/Tokyo'"]);
     story.expect("select row_effective_from from dw.customers where city = 'Cork'", "2024-02-14 15:00:00+00");
+}
+
+#[test]
+fn a_version_dated_in_the_future_does_not_break_the_history_once_dates_are_no_longer_used() {
+    let story = sales("");
+    story.night("update customers set city = 'Bern', since = '2024-06-01' where id = 1", "--at 2024-03-02");
+    story.edit("effective_from = \"since\"", "");
+    story.night("update customers set city = 'Cork' where id = 1", "--at 2024-03-03");
+    story.expect("select city from dw.customers where row_effective_from >= row_effective_to", "");
+    story.expect("select city from dw.customers_current where id = 1", "Cork");
 }

@@ -7,12 +7,17 @@ const ACTIVE: &str = "active_period_days = 11";
 /// On 2 March it reaches back to 15 February.
 const EXTRACT: &str = "sources.shop.tables.orders = { date_column = 'day', extract_period_days = 16 }\n";
 const STAGED: &str = "select id, day, amount from shop.orders";
+const PATTERNS: [(&str, &str); 4] =
+    [("standard", ""), ("ledger", "pattern = 'ledger'"), ("books", ADJUSTMENT), ("pipeline", SHIPPING)];
+
+fn active_facts() -> String {
+    PATTERNS.map(|(name, settings)| fact(name, &format!("{settings}\n{ACTIVE}"))).concat()
+}
 
 #[test]
 fn every_pattern_ignores_changes_and_purges_before_its_active_period() {
-    let patterns = [("standard", ""), ("ledger", "pattern = 'ledger'"), ("books", ADJUSTMENT), ("pipeline", SHIPPING)];
-    let facts = patterns.map(|(name, settings)| fact(name, &format!("{settings}\n{ACTIVE}"))).concat();
-    let story = shop::loaded("insert into orders values (8, 1, '2024-02-19', 1), (9, 1, '2024-02-20', 2)", &[&facts]);
+    let story =
+        shop::loaded("insert into orders values (8, 1, '2024-02-19', 1), (9, 1, '2024-02-20', 2)", &[&active_facts()]);
     story
         .night(
             "update orders set amount = amount + 100; delete from orders where id in (8, 9);
@@ -24,7 +29,7 @@ fn every_pattern_ignores_changes_and_purges_before_its_active_period() {
         );
     story.edit("from shop.orders", "from shop.orders where true");
     story.run("--at 2024-03-03 --full").changed("");
-    for (name, _) in patterns {
+    for (name, _) in PATTERNS {
         story.expect(
             &format!("select id, sum(amount) from dw.{name} where row_is_current group by id having sum(amount) > 0"),
             "8 | 1 \n 10 | 5 \n 11 | 107 \n 12 | 3",
@@ -40,6 +45,15 @@ fn a_change_applies_when_either_the_stored_or_the_new_date_is_active() {
         "--at 2024-03-02",
     );
     story.expect("select id, day from dw.sales", "10 | 2024-03-01 \n 11 | 2020-01-01");
+}
+
+#[test]
+fn a_key_that_returns_loads_whatever_its_date() {
+    let story = shop::loaded("", &[&active_facts()]);
+    story.night("delete from orders where id = 11", "--at 2024-03-02");
+    story
+        .night("insert into orders values (11, 2, '2024-02-20', 7)", "--at 2024-04-01")
+        .changed("shop.orders +1, dw.standard +1, dw.ledger +1, dw.books +1, dw.pipeline +1");
 }
 
 #[test]
@@ -90,9 +104,18 @@ fn a_date_edited_to_before_the_extract_period_is_an_update_and_an_old_new_row_an
 }
 
 #[test]
-fn a_row_without_a_date_is_in_every_period() {
+fn a_row_without_a_date_is_in_every_extract_period() {
     let story = shop::loaded("insert into orders values (12, 1, null, 1)", &[EXTRACT, &fact("sales", ACTIVE)]);
-    story.night("update orders set amount = 2 where id = 12", "--at 2024-03-02").changed("shop.orders ~1, dw.sales ~1");
+    story.night("update orders set amount = 2 where id = 12", "--at 2024-03-02");
+    story.expect_staged("orders");
+}
+
+#[test]
+fn a_column_added_to_the_source_is_filled_in_before_the_extract_period_too() {
+    let story = shop::loaded("", &[EXTRACT, &fact("sales", ACTIVE)]);
+    story.night("update orders set amount = 0 where id = 10", "--at 2024-03-02").changed("");
+    story.night("alter table orders add code int; update orders set code = id", "--at 2024-03-03");
+    story.expect("select amount, code from shop.orders", "5 | 10 \n 7 | 11");
 }
 
 #[test]

@@ -36,11 +36,11 @@ fn an_adjustment_fact_needs_numbers_to_adjust() {
 }
 
 #[test]
-fn a_periodic_snapshot_needs_a_period() {
+fn a_periodic_snapshots_period_is_a_day_a_week_or_a_month() {
     let daily = |settings| fact("daily", &format!("pattern = 'periodic_snapshot'\n{settings}"));
     refuse(&[
         (daily("»period = 'fortnight'"), "`week`"),
-        (format!("»{}", daily("")), "period"),
+        (daily("»active_period_days = 5"), "no active period"),
         (fact("sales", "»period = 'day'"), "periodic_snapshot"),
         (daily("period = 'day'").replace("sql = 'select", "»sql = 'select day as snapshot_date,"), "snapshot_date"),
     ]);
@@ -55,7 +55,7 @@ fn a_milestone_needs_one_condition_or_one_time() {
         (pipeline("{ name = 'a', when = 'true', at = 'day' }"), "`at`"),
         (pipeline("{ name = 'twice', at = 'day' }, { name = 'twice', at = 'day' }"), "twice"),
         (pipeline("{ name = 'a', at = 'status' }"), "date"),
-        (pipeline("{ name = 'a', at = 'dya' }"), "`day`"),
+        (pipeline("{ name = 'a', at = 'dya' }"), "dya"),
         (pipeline("{ name = 'a', when = 'staus is null' }"), "staus"),
         (pipeline("{ name = 'a', when = 'amount' }"), "boolean"),
         (fact("sales", "»milestones = [{ name = 'a', at = 'day' }]"), "accumulating_snapshot"),
@@ -95,7 +95,7 @@ fn a_dimensions_settings_must_make_sense() {
         (people("history = ['city']\n»effective_from = 'name'"), "date"),
         (people("history = ['city']\n»effective_from = 'snice'"), "`since`"),
         (people("»lookups.k = { dimension = 'customers', on = ['id'], missing = 'park' }"), "park"),
-        (link("a", "", "b") + &link("b", "", "c") + &link("c", "»", "a"), "cycle"),
+        (link("a", "»", "b") + &link("b", "", "c") + &link("c", "", "a"), "cycle"),
         (format!("{calendar}»fiscal_year_start = 13"), "12"),
         (people("»fiscal_year_start = 4"), "calendar"),
         ("[dimensions.people]\n»conformed_from = 'nowhere.people'".to_owned(), "nowhere"),
@@ -124,8 +124,9 @@ fn an_aggregate_must_not_count_rows_that_are_no_longer_current() {
         (count("counts", "dw.sales") + &fact("sales", ""), "sales_current"),
         (count("counts", "dw.ledger") + &fact("ledger", "pattern = 'ledger'"), "ledger_current"),
         (count("counts", "dw.pipeline") + &fact("pipeline", shop::SHIPPING), "pipeline_current"),
+        (count("counts", "(select * from dw.sales) s") + &fact("sales", ""), "sales_current"),
         (count("counts", "dw.nothing"), "nothing"),
-        (count("counts", "dw.counts"), "counts"),
+        (format!("»{}", count("counts", "dw.counts")), "cycle"),
         ("[facts.again]\nkey = ['id']\n»sql = 'select id from dw.customers'".to_owned(), "aggregate"),
     ]);
 }

@@ -102,16 +102,20 @@ impl Night<'_> {
 
     fn check_dimensions(&self) {
         let Warehouse { plain, dated, moves, .. } = self.rules;
-        for (table, dimension) in DIMENSIONS.into_iter().zip([plain, dated, moves]) {
+        for (table, dimension, parents) in
+            [("plain", plain, "plain"), ("dated", dated, "dated"), ("moves", moves, "dated")]
+        {
             let versions = dimension.0.iter().flat_map(|(id, member)| {
                 member.cities.spells().map(move |(from, to, city)| {
-                    let (name, is_current) = (cell(member.latest.map(|row| row.name)), to == NEVER);
-                    let flags = [is_current, member.latest.is_none(), is_current && member.is_deleted].map(flag);
-                    format!("{id} | {from} | {to} | {} | {name} | {}", cell(*city), flags.join(" | "))
+                    let (name, is_current) = (member.latest.map(|row| row.name), to == NEVER);
+                    let parent =
+                        if table == "plain" { plain.version(name, from) } else { dated.arrived_version(name, from) };
+                    let flags = [is_current, name.is_none(), is_current && member.is_deleted].map(flag).join(" | ");
+                    format!("{id} | {from} | {to} | {} | {} | {parent} | {flags}", cell(*city), cell(name))
                 })
             });
             let query = format!(
-                "select id, day_of(row_effective_from), day_of(row_effective_to), city, name,
+                "select id, day_of(row_effective_from), day_of(row_effective_to), city, name, {parents}(parent_key),
                         row_is_current, row_is_inferred, row_is_deleted from dw.{table} where {table}_key <> 0"
             );
             self.expect(&query, versions);

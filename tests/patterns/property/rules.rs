@@ -47,7 +47,7 @@ impl Member {
         match (self.latest, rows) {
             (_, []) => {}
             (Some(old), [row]) if row.city != old.city && row.since <= old.since => self.cities.set(today, row.city),
-            (Some(old), [row]) if row.city == old.city && row.since >= old.since => {}
+            (Some(old), [row]) if row.city == old.city && row.since == old.since => {}
             (latest, _) => {
                 if latest.is_none() {
                     self.cities.set(EVER, rows[0].city);
@@ -74,6 +74,11 @@ impl Dimension {
 
     fn add_placeholder(&mut self, id: Id) {
         self.0.entry(id).or_insert_with(|| Member { cities: Timeline(vec![(EVER, None)]), ..Member::default() });
+    }
+
+    /// As [`Self::version`], for a lookup to which a placeholder is unknown.
+    pub fn arrived_version(&self, id: Option<Id>, day: Day) -> String {
+        self.version(id.filter(|id| self.0.get(id).is_some_and(|member| member.latest.is_some())), day)
     }
 
     /// Names the version in effect on `day` by its member and its start.
@@ -139,6 +144,7 @@ impl Warehouse {
             self.plain.add_placeholder(id);
             self.dated.add_placeholder(id);
         }
+        source.customers.values().for_each(|row| self.plain.add_placeholder(row.name));
         source.teams.keys().for_each(|(_, id)| self.dated.add_placeholder(*id));
     }
 
