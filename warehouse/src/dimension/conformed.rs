@@ -1,7 +1,8 @@
 //! A copy of another warehouse's dimension, with its surrogate keys and versions, and the release of each row.
 
+use itertools::Itertools;
 use longshore_common::{
-    Column, Error, Located, Result, TableName,
+    Column, Error, Ident, Located, Result, TableName,
     project::{Select, Sql},
 };
 
@@ -13,7 +14,7 @@ use crate::{
         pattern::{Pattern, Role, Step},
     },
     sql,
-    staging::StagedTable,
+    staging::{Layout, StagedTable},
 };
 
 pub struct Conformed;
@@ -21,13 +22,22 @@ pub struct Conformed;
 /// Its key is the owner's surrogate key, so every version is a row like any other.
 pub fn select(owner: &Located<TableName>, tables: &[StagedTable]) -> Result<Select> {
     let layout = tables.iter().find(|table| table.name == owner.value).map(|table| &table.layout);
-    let has_all =
-        |layout: &&crate::staging::Layout| super::management().iter().all(|it| layout.column(&it.name).is_some());
+    let has_all = |layout: &&Layout| super::management().iter().all(|it| layout.column(&it.name).is_some());
     let Some((layout, [key])) = layout.filter(has_all).and_then(|layout| Some((layout, layout.key.as_deref()?))) else {
         return Err(not_a_dimension(owner));
     };
-    // A copy of a copy keeps the first owner's release.
-    let has_release = layout.names().any(|name| name.as_str() == "release");
+    // A copy of a copy keeps the first owner's release, which stands where no selected column can.
+    let has_release = layout
+        .names()
+        .map(Ident::as_str)
+        .tuple_windows()
+        .any(|(name, next)| name == "release" && next == "batch_execution_id");
+    if !has_release && layout.column(&Ident::new("release")).is_some() {
+        return Err(owner
+            .place
+            .mistake(format!("{} has a column `release`, the name that a copy needs", owner.plain()))
+            .remedy("Rename it in its own warehouse, or list it in the source table's `exclude_columns`."));
+    }
     let columns = layout.names().filter(|name| !["batch_execution_id", "checksum"].contains(&name.as_str()));
     let release = if has_release { "" } else { ", batch_execution_id as release" };
     Ok(Select {

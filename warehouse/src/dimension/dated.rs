@@ -2,7 +2,7 @@
 //!
 //! An affected member's history is worked out anew: its stored versions up to the time from which the query's rows
 //! are the truth, then those rows, with equal neighbours merged. A version that starts when a stored one does keeps
-//! that one's surrogate key.
+//! that one's surrogate key. In older versions, a newly tracked column gets its earliest value.
 
 use indoc::formatdoc;
 use itertools::Itertools;
@@ -54,9 +54,9 @@ impl Pattern for Dated {
 
     fn changes(&self, Step { model, batch, .. }: Step, selection: &Selection) -> String {
         let (date, key) = (&self.date, sql::list(&model.key));
-        let tracked = tracked_columns(model, &self.history);
+        let tracked = model.columns_named(&self.history);
         let same_key = |left, right| sql::equal(left, right, &model.key);
-        let key_and_tracked = |alias| sql::of(alias, model.key.iter().chain(tracked.iter().map(|column| &column.name)));
+        let key_and_tracked = model.key.iter().chain(&self.history);
         let latest_values = model.names().map(|name| {
             let is_fixed =
                 if model.fixed.contains(name) && !model.is_added(name) { " or not t.row_is_inferred" } else { "" };
@@ -85,7 +85,9 @@ impl Pattern for Dated {
               from latest s full join (select * from stored where row_is_current) t on {latest_is_stored}),
             points as (
               select {stored_point}, t.row_effective_from as longshore_at
-              from stored t join members m on {stored_is_member} where t.row_effective_from < m.longshore_since
+              from stored t join members m on {stored_is_member}
+              left join (select distinct on ({key}) * from differing order by {key}, {date} nulls first) e on {stored_has_rows}
+              where t.row_effective_from < m.longshore_since
               union all
               select {new_point}, case when m.longshore_rows = 1 then m.longshore_since else coalesce(d.{date}::timestamptz, '-infinity') end
               from differing d join members m on {new_is_member} where m.longshore_since < 'infinity'),
@@ -110,12 +112,13 @@ impl Pattern for Dated {
             stored = selection.stored_rows(model, &format!("(select ctid, * from {} where {})", model.stored_table(), is_member(model))),
             latest_values = latest_values.format(",\n    "),
             date_if_added = if model.is_added(date) { format!("s.{date}") } else { "'-infinity'".to_owned() },
-            is_as_current = sql::identical("s", "t", tracked.iter().copied()),
+            is_as_current = sql::identical("s", "t", tracked_columns(model, &self.history)),
             now = batch.time_sql(),
             latest_is_stored = same_key("s", "t"),
-            stored_point = key_and_tracked("t"),
+            stored_point = sql::list(key_and_tracked.clone().map(|name| format!("{}.{name}", if model.is_added(name) { "e" } else { "t" }))),
+            stored_has_rows = same_key("t", "e"),
             stored_is_member = same_key("t", "m"),
-            new_point = key_and_tracked("d"),
+            new_point = sql::of("d", key_and_tracked),
             new_is_member = same_key("d", "m"),
             image = sql::list(tracked.iter().map(|column| &column.name)),
             surrogate_key = sql::list(model.issued_key().map(|column| &column.name)),

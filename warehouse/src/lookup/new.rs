@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use longshore_common::{
     Column, Result,
-    project::{self, Missing, Project},
+    project::{self, Project},
 };
 
 use super::{AsOf, Lookup};
@@ -62,7 +62,7 @@ impl Lookup {
                 dimension.definition.has_versions,
                 written.as_of.as_ref().map(|name| &name.value),
             ),
-            (written.missing == Missing::Placeholder, time_zone_name(&project.warehouse)),
+            (written.missing as u8, time_zone_name(&project.warehouse)),
             (members.origin == Origin::Calendar).then_some(&dimension.sql),
         ));
         let before = model.stored.as_ref().and_then(|stored| stored.definition.lookups.get(&written.column.value));

@@ -70,8 +70,9 @@ pub fn record(model: &Model, batch: &Batch) -> String {
     formatdoc! {"
         update longshore.parked_rows p set to_batch = {batch}
         where p.model = {id} and p.to_batch is null and not exists (select from {parked} w where {is_same});
-        insert into longshore.parked_rows (model, key, lookup, \"values\", from_batch)
-        select {id}, longshore_key, longshore_lookup, longshore_values, {batch} from {parked} w
+        insert into longshore.parked_rows (model, key, lookup, \"values\", since_batch, from_batch)
+        select {id}, longshore_key, longshore_lookup, longshore_values, coalesce(was.since_batch, {batch}), {batch}
+        from {parked} w left join longshore.parked_rows was on (was.model, was.to_batch, was.key) = ({id}, {batch}, w.longshore_key)
         where not exists (select from longshore.parked_rows p where p.model = {id} and p.to_batch is null and {is_same})",
         batch = batch.number,
         id = model.id,

@@ -12,6 +12,9 @@ use crate::{
     sql,
 };
 
+/// True of a change `d` to a dimension that adds or removes a version.
+const MOVES_BOUNDARY: &str = "(d.longshore_target is null or d.longshore_remove)";
+
 /// Leaves out the rows that are among the model's changes, whose lookups are fresh.
 pub fn rows_to_rekey(step: Step) -> Option<String> {
     let Step { model, batch, dimensions } = step;
@@ -54,6 +57,14 @@ impl Lookup {
         conditions
             .extend(self.is_unknown().map(|unknown| format!("{unknown} and {}", self.member_has(dimension, "true"))));
         match self.has_new_spans(dimension) {
+            Some(has_new_spans) if self.origin == Origin::Dated && matches!(self.as_of, AsOf::Snapshot(_)) => {
+                // A snapshot has no index by member, and no period lasts longer than 31 days.
+                let earliest = format!(
+                    "select min(row_effective_from)::date - 31 from {} d where {MOVES_BOUNDARY} and isfinite(row_effective_from)",
+                    dimension.model.work_table()
+                );
+                conditions.push(format!("snapshot_date >= ({earliest}) and {has_new_spans}"));
+            }
             Some(has_new_spans) if is_backdated || self.is_indexed_by_member => conditions.push(has_new_spans),
             Some(has_new_spans) => {
                 conditions.extend(self.is_recent(batch).map(|recent| format!("{recent} and {has_new_spans}")));
@@ -70,8 +81,7 @@ impl Lookup {
         match (&self.as_of, self.origin) {
             (AsOf::Any, _) => None,
             (_, Origin::Conformed) => Some(self.member_has(dimension, "true")),
-            _ => (inserts + removals > 0)
-                .then(|| self.member_has(dimension, "(d.longshore_target is null or d.longshore_remove)")),
+            _ => (inserts + removals > 0).then(|| self.member_has(dimension, MOVES_BOUNDARY)),
         }
     }
 

@@ -50,7 +50,10 @@ impl Comparison<'_> {
         let Self { latest, is_live, has_values, measures, latched, derived } = self;
         let is_frozen = model.active_period.as_ref().map_or("false".to_owned(), |(date, days)| {
             let since = format!("date '{}' - {days}", batch.date);
-            format!("(t.ctid is not null and (t.{date} >= {since} or s.{date} >= {since}) is not true)")
+            // A row without a date is never too old, or it could never be corrected.
+            format!(
+                "(({is_live} and t.{date} < {since} and (s.longshore_copies is null or s.{date} < {since})) is true)"
+            )
         });
         let values = model.names().map(|name| {
             let mut keeps = vec!["s.longshore_copies is null".to_owned()];
@@ -96,6 +99,28 @@ fn counted(model: &Model, selection: &Selection) -> String {
 /// `differing` for a pattern that works out whole histories, and does its own comparing: every new row.
 pub fn all_new_rows(model: &Model, selection: &Selection) -> String {
     format!("create temp table differing on commit drop as\n{}", counted(model, selection))
+}
+
+/// A NaN or an infinity would stay in its key's sum for ever.
+pub(super) async fn refuse_bad_measures(
+    transaction: &mut Transaction,
+    model: &Model,
+    rows: &impl Display,
+) -> Result<()> {
+    let mut measures = model.columns_named(&model.definition.measures);
+    measures.retain(|column| column.base_type() == "numeric");
+    if measures.is_empty() {
+        return Ok(());
+    }
+    let is_bad = sql::any(measures.iter().map(|column| format!("abs({}) >= 'infinity'", column.name)));
+    let sql = format!("select row({})::text from {rows} where {is_bad} limit 1", sql::list(&model.key));
+    match transaction.run(&sql).await?.text(0) {
+        None => Ok(()),
+        Some(key) => Err(Error::failed(format!(
+            "a measure is NaN or infinite for the key {key}, and no adjustment could undo that"
+        ))
+        .remedy("Mend the value, or turn it into NULL in the SQL.")),
+    }
 }
 
 pub(super) async fn refuse_bad_keys_among(

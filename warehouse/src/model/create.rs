@@ -5,7 +5,7 @@ use tokio_postgres::error::SqlState;
 
 use super::{
     Model, Outcome, Prepared, Selection,
-    compare::{refuse_bad_keys, refuse_bad_keys_among},
+    compare::{refuse_bad_keys, refuse_bad_keys_among, refuse_bad_measures},
     indexes,
     pattern::Step,
     rows::{self, Purpose},
@@ -42,6 +42,7 @@ pub(super) async fn create(warehouse: &Warehouse, step: Step<'_>, prepared: &mut
         refuse_bad_keys_among(&mut transaction, model, &table).await?;
     }
     indexed?;
+    refuse_bad_measures(&mut transaction, model, &table).await?;
 
     prepared.lacks_members = inspected.is_true(1);
     if model.lookups.iter().any(|lookup| lookup.is_reflexive) {

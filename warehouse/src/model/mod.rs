@@ -90,6 +90,7 @@ pub(crate) struct Definition {
     pub lookups: BTreeMap<Ident, (u64, u64)>,
     /// A member may have several versions, if only from a `history` that it once had.
     pub has_versions: bool,
+    pub is_backdated: bool,
 }
 
 impl Model {

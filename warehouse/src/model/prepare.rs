@@ -177,6 +177,7 @@ async fn evaluate(
         transaction.queue(&model.pattern.gather(step, &selection));
         transaction.queue(&sql::quick_analyze(&"differing"));
         compare::refuse_bad_keys(&mut transaction, model, "differing").await?;
+        compare::refuse_bad_measures(&mut transaction, model, &"differing").await?;
         let changes = rows::finish(step, &model.pattern.changes(step, &selection), Purpose::Change);
         transaction.queue(&format!("insert into {}\n{changes}", model.work_table()));
         Ok((transaction, ()))

@@ -6,6 +6,7 @@ use longshore_common::{Ident, Result, project::Project};
 use super::{Model, pattern::Role, written::Written};
 use crate::sql::RESERVED_PREFIX;
 
+const FLAG: &str = "row_is_current";
 const SYSTEM_COLUMNS: [&str; 6] = ["ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"];
 
 pub(super) fn of_reads(model: &Model, written: &Written, others: &[Model], project: &Project) -> Result<()> {
@@ -17,10 +18,10 @@ pub(super) fn of_reads(model: &Model, written: &Written, others: &[Model], proje
                 .mistake(format!("it reads {name}, and only an aggregate may read the warehouse's own schema"))
                 .remedy("Read the sources' tables, and use `lookups` to reach a dimension."));
         }
+        // A `*` uses the column without naming it.
+        let names_the_flag = read.used.contains(&Ident::new(FLAG)) && model.sql.to_lowercase().contains(FLAG);
         let fact = other.filter(|other| other.pattern.role() == Role::Fact && other.table == read.table);
-        if let Some(view) =
-            fact.and_then(Model::current_view).filter(|_| !read.used.contains(&Ident::new("row_is_current")))
-        {
+        if let Some(view) = fact.and_then(Model::current_view).filter(|_| !names_the_flag) {
             return Err(place
                 .mistake(format!("it would count the deleted and superseded rows of {name}"))
                 .remedy(format!("Read the view {}, or name `row_is_current` in the SQL.", view.plain())));
@@ -31,13 +32,12 @@ pub(super) fn of_reads(model: &Model, written: &Written, others: &[Model], proje
         if let Some(period) = extract.filter(|period| model.pattern.role() == Role::Fact && outlasts(period.days.value))
         {
             let days = period.days.value;
-            return Err(period
-                .days
-                .place
-                .mistake(format!("it would miss changes to {name}, whose `extract_period_days` is {days}"))
-                .remedy(format!(
-                    "Give the fact an `active_period_days` below {days}, or lengthen the extract period."
-                )));
+            let remedy = match model.pattern.cadence() {
+                Some(_) => "A snapshot holds every row as it is now, so remove the extract period.".to_owned(),
+                None => format!("Give the fact an `active_period_days` below {days}, or lengthen the extract period."),
+            };
+            let problem = format!("it would miss changes to {name}, whose `extract_period_days` is {days}");
+            return Err(period.days.place.mistake(problem).remedy(remedy));
         }
     }
     Ok(())
@@ -76,6 +76,8 @@ pub(super) fn of_shape(model: &Model, written: &Written) -> Result<()> {
         format!("with the key ({}), and now has ({})", plain(&old.key), plain(&new.key))
     } else if old.surrogate_key != new.surrogate_key {
         format!("with the surrogate key `{}`", plain(old.surrogate_key.as_slice()))
+    } else if old.is_backdated && !new.is_backdated {
+        "with `effective_from`, so it may have versions that start after the batch's time".to_owned()
     } else if old.columns.iter().any(changes_role) {
         format!("with the measures ({}), and now has ({})", plain(&old.measures), plain(&new.measures))
     } else {

@@ -180,6 +180,7 @@ impl<'a> Resolver<'a> {
             text: sql::fingerprint(&model.sql),
             query: sql::fingerprint(&(&model.sql, &model.columns, &model.fixed, &model.active_period, settings, zone)),
             lookups: BTreeMap::new(),
+            is_backdated: members.is_some_and(Members::is_backdated),
             has_versions: members.is_some_and(|it| it.has_history)
                 || stored.is_some_and(|it| it.definition.has_versions),
         }

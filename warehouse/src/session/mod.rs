@@ -136,12 +136,14 @@ const KEEP_ALIVE: &str = "
 
 /// Only the publishing commit waits for the disk. It follows all the others in the log, so it saves them too.
 /// Changes are found by key, which the planner avoids if it takes random reads to be as slow as on a spinning disk.
+/// Large values load several times faster with LZ4 than with the default compression.
 pub fn open_pool(endpoint: &Endpoint, time_zone: &str, connections: usize) -> Pool {
     let setup = formatdoc! {"
         {KEEP_ALIVE};
         set timezone = {time_zone}; set datestyle = 'ISO, MDY'; set intervalstyle = 'postgres';
         set extra_float_digits = 1; set row_security = off; set synchronous_commit = off; set lock_timeout = '60s';
         set jit = off; set random_page_cost = 1.1; set temp_buffers = '128MB';
+        select set_config(name, 'lz4', false) from pg_settings where name = 'default_toast_compression' and 'lz4' = any (enumvals);
         select set_config(name, least_wanted, false)
         from (values ('work_mem', '64MB'), ('maintenance_work_mem', '256MB')) wanted (name, least_wanted)
         where pg_size_bytes(current_setting(name)) < pg_size_bytes(least_wanted)",

@@ -87,13 +87,15 @@ create table longshore.parked_rows (
   key jsonb not null,
   lookup text not null,
   "values" jsonb not null,
+  -- When its key began to wait, whatever its values were then.
+  since_batch int not null,
   from_batch int not null,
   to_batch int
 );
 create index on longshore.parked_rows (model) where to_batch is null;
 
 create view longshore.parked as
-select m.schema || '.' || m.name as model, p.key, p.lookup, p.values, p.from_batch as since_batch
+select m.schema || '.' || m.name as model, p.key, p.lookup, p.values, p.since_batch
 from longshore.parked_rows p join longshore.models m on m.id = p.model
 where p.to_batch is null;
 
