@@ -9,6 +9,7 @@ mod columns;
 mod conformed;
 mod dated;
 mod example;
+mod large;
 mod outriggers;
 mod parking;
 mod periodic;
