@@ -69,10 +69,10 @@ impl<'a> Star<'a> {
     /// What the last batch spent on preparing and publishing one model, by the summary that `--json` also prints.
     pub fn own_time(&self, model: &str) -> Result<Sample> {
         let seconds = self.warehouse.query(&format!(
-            "select sum(value::float8)
-             from longshore.batches, json_array_elements(summary -> 'tables') t, json_each_text(t -> 'seconds')
+            "select sum(phase.value::float8)
+             from longshore.batches, json_array_elements(summary -> 'tables') t, json_each_text(t -> 'seconds') phase
              where batch = (select published from longshore.state)
-               and t ->> 'name' = 'dw.{model}' and key in ('prepare', 'publish')"
+               and t ->> 'name' = 'dw.{model}' and phase.key in ('prepare', 'publish')"
         ))?;
         seconds.parse().map(Sample::of_rival).with_context(|| format!("the last batch has no time for {model}"))
     }
