@@ -1,6 +1,10 @@
 //! Sees every task through, however many workers fail on the way.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use longshore_common::{Error, ErrorKind, Result};
@@ -10,11 +14,18 @@ use longshore_warehouse::{
     takeover,
 };
 
-use crate::{Coordinator, progress::Reporter, scheduler::Task, work::Work};
+use crate::{Coordinator, Settings, progress::Reporter, scheduler::Task, work::Work};
 
-const MOST_ATTEMPTS: u32 = 5;
+/// A task is given up when it has failed this often, and for longer than the coordinator's patience.
+const FEWEST_ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const CHECKS_PER_LEASE: u32 = 10;
+
+struct Failures {
+    count: u32,
+    since: Instant,
+    last_message: String,
+}
 
 /// Calls `finished` once for each task. `table_of` names a task's first table.
 pub async fn read(
@@ -25,7 +36,7 @@ pub async fn read(
     table_of: impl Fn(Task) -> String,
     mut finished: impl FnMut(Task, &Manifest),
 ) -> Result<()> {
-    let (mut unfinished, mut failures) = (work.tasks.len(), vec![0; work.tasks.len()]);
+    let (mut unfinished, mut failures) = (work.tasks.len(), HashMap::new());
     let mut offer = desk.offer(warehouse.generation(), work);
     let (mut revocations, mut records) = (FuturesUnordered::new(), FuturesUnordered::new());
     let period = desk.lease_time / CHECKS_PER_LEASE;
@@ -56,7 +67,6 @@ pub async fn read(
             }
         };
         for (task, outcome) in outcomes {
-            let failures = &mut failures[task as usize - 1];
             match outcome {
                 Ok(manifest) => {
                     finished(task, &manifest);
@@ -65,10 +75,9 @@ pub async fn read(
                         records.push(async move { takeover::record_finished(warehouse, task, &manifest).await });
                     }
                 }
-                Err(error) if error.kind == ErrorKind::Transient && *failures + 1 < MOST_ATTEMPTS => {
-                    reporter.notice(format!("Trying again after: {error}"));
-                    let pause = FIRST_PAUSE * 2u32.pow(*failures);
-                    *failures += 1;
+                Err(error) if error.kind == ErrorKind::Transient => {
+                    let first = || Failures { count: 0, since: Instant::now(), last_message: String::new() };
+                    let pause = failures.entry(task).or_insert_with(first).add(error, settings, reporter)?;
                     revocations.push(async move {
                         tokio::time::sleep(pause).await;
                         (task, staging::revoke(warehouse, task).await)
@@ -79,6 +88,21 @@ pub async fn read(
         }
     }
     Ok(())
+}
+
+impl Failures {
+    /// Returns how long to pause before the next attempt, if there is to be one.
+    fn add(&mut self, error: Error, settings: &Settings, reporter: &Reporter) -> Result<Duration> {
+        self.count += 1;
+        if self.count >= FEWEST_ATTEMPTS && self.since.elapsed() > settings.patience {
+            return Err(error.with_kind(ErrorKind::Failed).context(format!("gave up after {} attempts", self.count)));
+        }
+        if error.message != self.last_message {
+            reporter.notice(format!("Trying again after: {error}"));
+            self.last_message = error.message;
+        }
+        Ok((FIRST_PAUSE * self.count.saturating_pow(2)).min(settings.lease_time / 5))
+    }
 }
 
 fn ask_for_worker(label: Option<&str>) -> String {

@@ -17,9 +17,9 @@ use crate::lease::{self, Connections};
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// A slot rests after each failure, for twice as long each time, so that sound workers get the range first.
+/// A slot rests after each failure, so that sound workers get the range first. The rest doubles each time, up to the
+/// time between two heartbeats.
 const FIRST_REST: Duration = Duration::from_millis(150);
-const LONGEST_REST: Duration = Duration::from_secs(5);
 
 pub struct Worker {
     coordinator: Remote,
@@ -85,7 +85,7 @@ impl Worker {
             };
             rest = match lease::hold(&self.coordinator, &lease, &mut connections).await {
                 true => Duration::ZERO,
-                false => (rest * 2).clamp(FIRST_REST, LONGEST_REST),
+                false => (rest * 2).max(FIRST_REST).min(Duration::from_millis(lease.heartbeat_milliseconds.into())),
             };
         }
     }

@@ -37,3 +37,10 @@ impl Etcd {
         match *self {}
     }
 }
+
+#[cfg(test)]
+#[test]
+fn the_refusal_says_how_to_get_etcd() {
+    let settings = EtcdSettings { urls: Vec::new(), cluster: String::new(), trust: Default::default(), login: None };
+    assert!(Etcd::new(settings).is_err_and(|error| error.remedy.unwrap().contains("--features etcd")));
+}

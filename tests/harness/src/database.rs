@@ -24,7 +24,7 @@ impl Connection {
         Self::try_open(url).unwrap()
     }
 
-    fn try_open(url: &str) -> Result<Self, tokio_postgres::Error> {
+    pub fn try_open(url: &str) -> Result<Self, tokio_postgres::Error> {
         let mut config: tokio_postgres::Config = url.parse()?;
         let (client, connection) = RUNTIME.block_on(config.options("-c timezone=UTC").connect(NoTls))?;
         RUNTIME.spawn(connection);

@@ -30,7 +30,7 @@ pub async fn resettle<'a>(
         from (select count(*) from (table opened intersect all table closed) keys) common (updated)",
         close = close_versions(table, batch, &whole),
         open = open_versions(table, batch, &whole),
-        locator = sql::list(&table.layout.locator()),
+        locator = sql::list(table.layout.locator()),
     };
     let reply = warehouse.begin().await?.commit_with(&sql).await.map_err(|error| explain_repeated_key(table, error));
     let reply = reply.context(format!("staging {}", table.name.plain()))?;
