@@ -154,3 +154,12 @@ fn differences_are_exact_at_the_ends_of_each_type() {
     story.edit("from shop.m", "from shop.m where true");
     story.run("").changed("");
 }
+
+#[test]
+fn a_measure_that_no_adjustment_could_undo_stops_the_batch() {
+    let story = shop::loaded("alter table orders alter amount type float8", &[&fact("books", ADJUSTMENT)]);
+    for value in ["NaN", "-Infinity"] {
+        story.source.execute(&format!("update orders set amount = '{value}' where id = 11"));
+        story.refused("", 1, &["books", "NaN or infinite", "(11)"]);
+    }
+}

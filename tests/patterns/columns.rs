@@ -76,7 +76,7 @@ fn a_history_of_several_rows_gives_each_version_its_own_value_of_a_tracked_colum
     story.edit("since from", "since, lower(city) as town from");
     story.edit("[\"city\"]", "['city', 'town']");
     story.run("--at 2024-03-02");
-    story.expect("select town from dw.customers where id = 1 and city <> 'Oslo'", "bern \n cork");
+    story.expect("select town from dw.customers where id = 1", "oslo \n bern \n cork");
 }
 
 #[test]

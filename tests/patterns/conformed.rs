@@ -100,3 +100,22 @@ fn only_a_dimension_can_be_received_and_it_takes_no_placeholders() {
     branch.edit("on = ['customer']", "on = ['customer'], missing = 'placeholder'");
     branch.refused("", 2, &["placeholder", "longshore.toml:9:"]);
 }
+
+#[test]
+fn a_copy_of_a_copy_has_the_first_owners_release() {
+    let (head, branch) = offices("");
+    head.run("--at 2024-03-02");
+    head.night(LATE_MOVE, "--at 2024-03-03");
+    receive(&head, &branch);
+    let mut outlet = story!("", "dimensions.customers.conformed_from = 'shop.customers'");
+    outlet.environment.insert("SHOP_URL", branch.warehouse.url.clone());
+    receive(&head, &outlet);
+}
+
+#[test]
+fn an_owners_own_column_named_release_is_refused() {
+    let (head, branch) = offices("");
+    head.edit("city, since from", "city, since, 7 as release from");
+    head.run("");
+    branch.refused("", 2, &["has a column `release`"]);
+}

@@ -185,11 +185,11 @@ fn a_date_starts_at_midnight_in_the_projects_time_zone() {
 }
 
 #[test]
-fn a_version_dated_in_the_future_does_not_break_the_history_once_dates_are_no_longer_used() {
+fn a_version_may_start_in_the_future_so_effective_from_cannot_be_removed() {
     let story = sales("");
     story.night("update customers set city = 'Bern', since = '2024-06-01' where id = 1", "--at 2024-03-02");
+    story.expect(ANN, "Oslo | -infinity | 2024-06-01 | f \n Bern | 2024-06-01 | infinity | t");
+    expect_order_10_in(&story, "Oslo");
     story.edit("effective_from = \"since\"", "");
-    story.night("update customers set city = 'Cork' where id = 1", "--at 2024-03-03");
-    story.expect("select city from dw.customers where row_effective_from >= row_effective_to", "");
-    story.expect("select city from dw.customers_current where id = 1", "Cork");
+    story.refused("--at 2024-03-03", 2, &["customers", "`effective_from`"]);
 }

@@ -104,10 +104,9 @@ fn a_date_edited_to_before_the_extract_period_is_an_update_and_an_old_new_row_an
 }
 
 #[test]
-fn a_row_without_a_date_is_in_every_extract_period() {
+fn a_row_without_a_date_is_in_every_period() {
     let story = shop::loaded("insert into orders values (12, 1, null, 1)", &[EXTRACT, &fact("sales", ACTIVE)]);
-    story.night("update orders set amount = 2 where id = 12", "--at 2024-03-02");
-    story.expect_staged("orders");
+    story.night("update orders set amount = 2 where id = 12", "--at 2024-03-02").changed("shop.orders ~1, dw.sales ~1");
 }
 
 #[test]

@@ -71,6 +71,7 @@ fn periods_need_a_date_and_must_fit_together() {
         (model("facts.sales", "orders", "»active_period_days = 5"), "date_column"),
         (fact("sales", "»active_period_days = -1"), "active_period_days"),
         (thirty_days.clone() + &fact("sales", "active_period_days = 30"), "active_period_days"),
+        (thirty_days.clone() + &fact("daily", shop::DAILY), "remove the extract period"),
         (thirty_days + &active + &fact("endless", ""), "endless"),
         (extract("orders", "»extract_period_days = 30") + &active, "date_column"),
         (extract("orders", "»date_column = 'status'\nextract_period_days = 30") + &active, "status"),
