@@ -128,6 +128,6 @@ fn an_aggregate_must_not_count_rows_that_are_no_longer_current() {
         (count("counts", "(select * from dw.sales) s") + &fact("sales", ""), "sales_current"),
         (count("counts", "dw.nothing"), "nothing"),
         (format!("»{}", count("counts", "dw.counts")), "cycle"),
-        ("[facts.again]\nkey = ['id']\n»sql = 'select id from dw.customers'".to_owned(), "aggregate"),
+        ("[facts.again]\nkey = ['id']\n»sql = 'select id from dw.customers'".to_owned(), "dw.customers"),
     ]);
 }
