@@ -1,0 +1,19 @@
+# Stand-ins for the official images of etcd and PostgreSQL, from Debian's packages.
+# They honour as much of those images' interfaces as docker-compose.yml uses.
+ARG BASE_IMAGE
+
+FROM $BASE_IMAGE AS etcd
+RUN apt-get update && apt-get install --yes --no-install-recommends etcd-server etcd-client
+CMD ["etcd"]
+
+FROM $BASE_IMAGE AS postgres
+RUN apt-get update \
+ && mkdir -p /etc/postgresql-common/createcluster.d /docker-entrypoint-initdb.d \
+ && echo 'create_main_cluster = false' >/etc/postgresql-common/createcluster.d/none.conf \
+ && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends postgresql \
+ && ln -s /usr/lib/postgresql/*/bin/* /usr/local/bin/
+COPY postgres-entrypoint /usr/local/bin/
+ENV LANG=C.UTF-8 PGDATA=/var/lib/postgresql/data
+STOPSIGNAL SIGINT
+ENTRYPOINT ["postgres-entrypoint"]
+CMD ["postgres"]
