@@ -1,6 +1,10 @@
 //! Prepares the models in parallel, and writes each into the publishing transaction as early as it can be.
 
-use std::{collections::BTreeMap, sync::Arc, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Instant,
+};
 
 use futures::{FutureExt, StreamExt, future::try_join_all, stream::FuturesUnordered};
 use itertools::Itertools;
@@ -30,6 +34,8 @@ pub struct Draft<'a> {
     pub publication: Publication<'a>,
     pub models: Vec<Prepared<'a>>,
     pub prepared_at: Instant,
+    /// The places of the models that are not yet in the transaction.
+    waiting: BTreeSet<usize>,
     /// The staged tables that each aggregate reads.
     aggregate_inputs: Vec<Vec<Settled<'a>>>,
 }
@@ -48,19 +54,31 @@ impl<'a> Modelling<'a> {
             prepared.push(self.prepare(model, tables_of(model, &staged), needed).boxed().shared());
         }
         let mut publication = Publication::begin(self.warehouse, self.batch).await?;
-        let (models, (_, prepared_at)) = tokio::try_join!(
+        let ((models, waiting), (_, prepared_at)) = tokio::try_join!(
             self.publish_early(&mut publication, &prepared),
             timed(try_join_all(prepared.iter().cloned()))
         )?;
         let aggregates = self.models[models.len()..].iter().map(|model| try_join_all(tables_of(model, &staged)));
-        Ok(Draft { publication, aggregate_inputs: try_join_all(aggregates.collect_vec()).await?, models, prepared_at })
+        Ok(Draft {
+            publication,
+            aggregate_inputs: try_join_all(aggregates.collect_vec()).await?,
+            models,
+            waiting,
+            prepared_at,
+        })
     }
 
     /// Writes the models that had to wait for all the others, and then the aggregates.
-    pub async fn complete(&self, Draft { publication, models, aggregate_inputs, .. }: &mut Draft<'a>) -> Result<()> {
-        let waiting = models.iter().positions(must_wait).collect_vec();
-        add_placeholders(self.warehouse, self.batch, models).await?;
-        for number in waiting {
+    pub async fn complete(
+        &self,
+        Draft { publication, models, waiting, aggregate_inputs, .. }: &mut Draft<'a>,
+    ) -> Result<()> {
+        for number in add_placeholders(self.warehouse, self.batch, models).await? {
+            if !waiting.contains(&number) {
+                publication.apply(&models[number]).await?;
+            }
+        }
+        for &number in &*waiting {
             self.publish(publication, &mut models[number]).await?;
         }
         for (model, tables) in self.models[models.len()..].iter().zip(std::mem::take(aggregate_inputs)) {
@@ -92,18 +110,24 @@ impl<'a> Modelling<'a> {
         &self,
         publication: &mut Publication<'_>,
         prepared: &[Pending<'_, Arc<Prepared<'a>>>],
-    ) -> Result<Vec<Prepared<'a>>> {
+    ) -> Result<(Vec<Prepared<'a>>, BTreeSet<usize>)> {
+        let mut waiting = BTreeSet::new();
         let numbered =
             prepared.iter().cloned().enumerate().map(|(number, prepared)| async move { (number, prepared.await) });
         let (mut arrivals, mut models) = (numbered.collect::<FuturesUnordered<_>>(), BTreeMap::new());
         while let Some((number, prepared)) = arrivals.next().await {
             let mut prepared = Prepared::clone(&*prepared?);
-            if !must_wait(&prepared) {
+            // A dimension goes in before the rows that point to it, for the sake of users' foreign keys.
+            let follows =
+                prepared.model.models_needed().any(|other| waiting.contains(&other) || !models.contains_key(&other));
+            if follows || prepared.lacks_members || prepared.model.is_new() {
+                waiting.insert(number);
+            } else {
                 self.publish(publication, &mut prepared).await?;
             }
             models.insert(number, prepared);
         }
-        Ok(models.into_values().collect())
+        Ok((models.into_values().collect(), waiting))
     }
 
     async fn publish(&self, publication: &mut Publication<'_>, prepared: &mut Prepared<'_>) -> Result<()> {
@@ -117,9 +141,4 @@ impl<'a> Modelling<'a> {
 
 fn tables_of<T: Clone>(model: &Model, staged: &BTreeMap<&TableName, T>) -> Vec<T> {
     model.tables_read().filter_map(|name| staged.get(name).cloned()).collect()
-}
-
-/// A dimension may yet get placeholders, and a fact their keys.
-fn must_wait(prepared: &Prepared) -> bool {
-    prepared.model.is_dimension() || prepared.lacks_members || prepared.model.is_new()
 }

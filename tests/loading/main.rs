@@ -18,4 +18,5 @@ mod relations;
 mod shop;
 mod shortcut;
 mod staging;
+mod upkeep;
 mod values;

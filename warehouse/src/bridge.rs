@@ -83,6 +83,10 @@ impl Pattern for Bridge {
         if self.group.is_empty() { model.key.clone() } else { self.group.clone() }
     }
 
+    fn indexes(&self, model: &Model) -> Vec<(bool, String)> {
+        vec![(true, format!("({}, row_effective_from)", sql::list(self.group.iter().chain(&model.key).unique())))]
+    }
+
     fn more_affected(&self, Step { model, dimensions, .. }: Step) -> Vec<String> {
         let recut =
             model.lookups.iter().zip(dimensions).filter_map(|(lookup, dimension)| lookup.has_new_spans((*dimension)?));
@@ -101,10 +105,9 @@ impl Pattern for Bridge {
         let (key, columns, now) = (sql::list(&model.key), sql::list(model.names()), batch.time_sql());
         let same_key = |left, right| sql::equal(left, right, &model.key);
         // A hierarchy is one group, or a node that moves would have had both its parents all along.
-        let is_known = match self.group.is_empty() {
-            true => (!model.is_new()).to_string(),
-            false => format!("({}) in (select {} from stored)", sql::of("f", &self.group), sql::list(&self.group)),
-        };
+        let is_known =
+            if self.group.is_empty() { (!model.is_new()).to_string() } else { "g.longshore_is_known".to_owned() };
+        let group = self.scope(model);
         let cuts = model.lookups.iter().zip(dimensions).filter_map(|(lookup, dimension)| {
             let (versions, names_member) = (lookup.version_starts((*dimension)?)?, lookup.names_member("r", "d"));
             Some(format!(
@@ -122,7 +125,8 @@ impl Pattern for Bridge {
               select {past_values}, t.weighting_factor, t.row_effective_from as longshore_from, least(t.row_effective_to, {now}) as longshore_to
               from stored t left join fresh f on {past_key} where t.row_effective_from < {now}
               union all
-              select {columns}, weighting_factor, case when {is_known} then {now} else '-infinity' end, 'infinity' from fresh f),
+              select {new_values}, f.weighting_factor, case when {is_known} then {now} else '-infinity' end, 'infinity'
+              from fresh f left join (select distinct {group}, true as longshore_is_known from stored) g on {same_group}),
             marked as (
               select *, (lag(longshore_to) over w = longshore_from and lag(longshore_image) over w = longshore_image) is not true as longshore_starts
               from (select *, record_send(row({columns}, weighting_factor::{FACTOR})) as longshore_image from pieces) p
@@ -151,6 +155,9 @@ impl Pattern for Bridge {
             stored = selection.stored_rows(model, &format!("(select ctid, * from {})", model.stored_table())),
             weighted = self.weighted(model),
             past_values = sql::list(model.names().map(|name| format!("{}.{name}", if model.is_added(name) { "f" } else { "t" }))),
+            new_values = sql::of("f", model.names()),
+            same_group = sql::equal("f", "g", &group),
+            group = sql::list(&group),
             past_key = same_key("f", "t"),
             cuts = cuts.format(""),
             values = sql::list(model.names().map(|name| either(name)).chain(["weighting_factor", "row_effective_from", "row_effective_to"].map(|name| either(&name)))),

@@ -25,7 +25,7 @@ pub(crate) struct StoredModel {
     pub name: TableName,
     pub definition: Definition,
     pub next_key: i64,
-    /// The last batch that brought it up to date.
+    /// The last batch that brought it up to date, or 0 if someone has since truncated or rewritten the table.
     pub batch: i32,
     /// False when someone has dropped or renamed the table.
     pub exists: bool,

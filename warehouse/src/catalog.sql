@@ -21,7 +21,7 @@ select json_build_object(
   'models', array(
     select json_build_object(
       'id', m.id, 'name', json_build_object('schema', m.schema, 'name', m.name), 'definition', m.definition,
-      'next_key', m.next_key, 'batch', m.batch,
+      'next_key', m.next_key, 'batch', case when m.file = c.relfilenode then m.batch else 0 end,
       'exists', c.oid is not null,
       'rows', greatest(c.reltuples, 0)::int8,
       'has_view', coalesce(m.view = to_regclass(format('%I.%I', m.schema, m.name || '_current')), false),

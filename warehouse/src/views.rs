@@ -1,7 +1,7 @@
 //! Alters a table under the views that depend on it, users' views included.
 
 use longshore_common::{Context, Literal, Result, TableName};
-use tokio_postgres::types::Type;
+use tokio_postgres::{error::SqlState, types::Type};
 
 use crate::Transaction;
 
@@ -34,7 +34,12 @@ pub(crate) async fn alter_beneath(
         }
         transaction.queue(&format!("drop view {name}"));
     }
-    transaction.run(alterations).await?;
+    transaction.run(alterations).await.map_err(|error| match error.code {
+        Some(SqlState::INSUFFICIENT_PRIVILEGE | SqlState::DEPENDENT_OBJECTS_STILL_EXIST | SqlState::FEATURE_NOT_SUPPORTED) => error.remedy(
+            "A column must be changed beneath that object, which Longshore cannot create again. Drop it for this one run.",
+        ),
+        _ => error,
+    })?;
     for (name, create, attachments) in &views {
         transaction.run(create).await.context(format!("creating the view {} again", name.plain()))?;
         for attachment in attachments {

@@ -122,14 +122,14 @@ fn only_version(is_inferred: bool) -> Vec<String> {
     ["'-infinity'", "'infinity'", &is_inferred.to_string(), "false", "true"].map(str::to_owned).into()
 }
 
-/// Row 0 of a new dimension.
+/// Row 0, unless the dimension has it.
 pub(crate) fn add_unknown_member(model: &Model, batch: &Batch) -> String {
     let Some(surrogate_key) = model.issued_key() else { return String::new() };
     let keys = [surrogate_key].into_iter().chain(model.lookups.iter().map(|lookup| &lookup.column));
     formatdoc! {"
         insert into {table} ({keys}, {management}, batch_execution_id, checksum)
-        values ({zeros}{only_version}, {batch}, 0)",
-        table = model.work_table(),
+        values ({zeros}{only_version}, {batch}, 0) on conflict do nothing",
+        table = model.stored_table(),
         keys = sql::list(keys.map(|column| &column.name)),
         management = sql::list(management().iter().map(|column| &column.name)),
         zeros = "0, ".repeat(1 + model.lookups.len()),

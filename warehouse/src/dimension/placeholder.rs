@@ -18,8 +18,13 @@ use crate::{
 };
 
 /// `prepared` has the models in order. A dimension gets all its placeholders from one statement, so that two facts
-/// share one, and its key does not depend on which fact was ready first.
-pub async fn add_placeholders(warehouse: &Warehouse, batch: &Batch, prepared: &mut [Prepared<'_>]) -> Result<()> {
+/// share one, and its key does not depend on which fact was ready first. Returns the places of those that got any.
+pub async fn add_placeholders(
+    warehouse: &Warehouse,
+    batch: &Batch,
+    prepared: &mut [Prepared<'_>],
+) -> Result<Vec<usize>> {
+    let mut grown = Vec::new();
     let wanting = prepared.iter().filter(|it| it.lacks_members).map(|it| it.model).collect_vec();
     let lookups = wanting
         .iter()
@@ -43,8 +48,9 @@ pub async fn add_placeholders(warehouse: &Warehouse, batch: &Batch, prepared: &m
             survey_changes(&mut transaction, dimension).await?;
         }
         transaction.commit().await?;
+        grown.extend((added > 0).then_some(number));
     }
-    Ok(())
+    Ok(grown)
 }
 
 fn insert(dimension: &Prepared, batch: &Batch, lookups: &[(&Model, &Lookup)]) -> String {

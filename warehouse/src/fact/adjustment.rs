@@ -92,11 +92,11 @@ impl Adjustment {
         let difference = |name: &Ident| format!("coalesce(c.{name}, '0') - coalesce({}, '0')", old(name));
         let values = model.names().map(|name| match self.measures.contains(name) {
             true => format!(
-                "case when is_reversal then coalesce({}, '0') * -1 when f.is_difference then {} else c.{name} end as {name}",
+                "case when entries.is_reversal then coalesce({}, '0') * -1 when f.is_difference then {} else c.{name} end as {name}",
                 old(name),
                 difference(name)
             ),
-            false => format!("case when is_reversal then {} else c.{name} end as {name}", old(name)),
+            false => format!("case when entries.is_reversal then {} else c.{name} end as {name}", old(name)),
         });
         let lookups = model.lookups.iter().zip(dimensions);
         let rekeyed = lookups.filter(|(lookup, _)| !lookup.is_incidental).map(|(lookup, dimension)| {
@@ -105,20 +105,20 @@ impl Adjustment {
         });
         let keys = model.lookups.iter().map(|lookup| match lookup.is_incidental {
             true => format!(", c.{}", lookup.column.name),
-            false => format!(", case when is_reversal then t.{0} else c.{0} end", lookup.column.name),
+            false => format!(", case when entries.is_reversal then t.{0} else c.{0} end", lookup.column.name),
         });
         formatdoc! {"
             with wanted as (delete from {work} returning *)
             insert into {work}
             select null, false, c.longshore_change, n.*{keys}, c.transaction_type, c.adjustment_date,
-                   coalesce(t.row_sequence, 0) + 1 + (e.reverses and not is_reversal)::int, is_reversal, true, {batch},
+                   coalesce(t.row_sequence, 0) + 1 + (e.reverses and not entries.is_reversal)::int, entries.is_reversal, true, {batch},
                    {checksum}
             from wanted c left join {net} t on t.ctid = c.longshore_target
             cross join lateral (select (not t.row_is_reversal and (c.longshore_change = 'd' or not {unchanged} or {rekeyed})) is true) e (reverses)
             cross join lateral (select (not t.row_is_reversal and not e.reverses) is true) f (is_difference)
             cross join (values (true), (false)) entries (is_reversal)
             cross join lateral (select {values}) n
-            where case when is_reversal then e.reverses else c.longshore_change <> 'd' and (not f.is_difference or {amounts_differ}) end{fill}",
+            where case when entries.is_reversal then e.reverses else c.longshore_change <> 'd' and (not f.is_difference or {amounts_differ}) end{fill}",
             work = model.work_table(),
             keys = keys.format(""),
             batch = batch.number,

@@ -103,16 +103,19 @@ impl Pattern for Periodic {
     /// A model that missed batches has no rows in a period later than the last batch's either.
     fn afresh(&self, step: Step) -> Option<String> {
         let model = step.model;
-        self.last_date.filter(|&last| first_day(self.cadence, last) < first_day(self.cadence, step.batch.date))?;
+        let last = first_day(self.cadence, self.last_date?);
+        if last >= first_day(self.cadence, step.batch.date) {
+            return None;
+        }
         let values = model.names().map(|name| match model.fixed.contains(name) && !model.is_added(name) {
             true => format!("case when t.ctid is null then s.{name} else t.{name} end as {name}"),
             false => format!("s.{name}"),
         });
         let table = &model.table;
-        let last_period = format!(
-            "\nleft join {table} t on t.snapshot_date = (select max(snapshot_date) from {table}) and {}",
-            sql::equal("t", "s", &model.key)
-        );
+        let has_last = model.stored.as_ref().is_some_and(|stored| stored.batch == step.batch.previous);
+        let latest = if has_last { format!("'{last}'") } else { format!("(select max(snapshot_date) from {table})") };
+        let last_period =
+            format!("\nleft join {table} t on t.snapshot_date = {latest} and {}", sql::equal("t", "s", &model.key));
         Some(format!(
             "select {INSERTED}, {}{}\nfrom ({}) s{}",
             sql::list(values),

@@ -70,7 +70,7 @@ impl Lookup {
         // Half the size makes for fewer misses of the processor's cache.
         let narrow = if i32::try_from(dimension.next_key).is_ok() { "::int" } else { "" };
         let keys = format!(
-            "array(select coalesce(d.{}, 0){narrow} from generate_series(0, {slots} - 1) slot left join {} d on d.{} = {lowest} + slot order by slot)",
+            "array(select coalesce(d.{}, 0){narrow} from generate_series(0, {slots} - 1) s (slot) left join {} d on d.{} = {lowest} + s.slot order by s.slot)",
             self.surrogate_key,
             dimension.model.work_table(),
             key.name,

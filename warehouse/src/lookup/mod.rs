@@ -40,8 +40,10 @@ pub struct Lookup {
     pub is_indexed_by_member: bool,
     /// Without a date, a row stays with the version that it first got. That needs stored keys that still mean the same.
     pub keeps_stored_keys: bool,
-    /// The model was out of the project for a while, and its dimension has moved on.
+    /// The model or its dimension is not as the last batch left it, so any stored key may point to nothing.
     pub missed_batches: bool,
+    /// It refers to another table, or by other columns, than the stored keys do.
+    pub is_repointed: bool,
     /// New, or changed in a way that can give any row another key.
     pub is_edited: bool,
     pub fingerprints: (u64, u64),
@@ -192,7 +194,7 @@ impl Lookup {
     fn is_gone(&self, key: &str, dimension: &Prepared) -> Option<String> {
         let (table, surrogate_key) = (dimension.model.stored_table(), &self.surrogate_key);
         let earlier =
-            self.missed_batches.then(|| format!("not exists (select from {table} where {surrogate_key} = {key})"));
+            self.missed_batches.then(|| format!("not exists (select from {table} d where d.{surrogate_key} = {key})"));
         let reasons = earlier.into_iter().chain(self.is_removed(key, dimension)).collect_vec();
         (!reasons.is_empty()).then(|| sql::any(reasons))
     }
@@ -200,16 +202,10 @@ impl Lookup {
     /// The key in the stored row `row` means nothing, if it can be so in this batch.
     pub fn is_stale(&self, row: &str, dimension: Option<&Prepared>) -> Option<String> {
         let (key, dimension) = (format!("{row}.{}", self.column.name), dimension?);
-        if dimension.model.is_new() || self.is_edited && self.is_incidental {
+        if self.is_repointed || self.is_edited && self.is_incidental {
             return Some("true".to_owned());
         }
-        let reasons = self
-            .is_edited
-            .then(|| format!("{key} is null"))
-            .into_iter()
-            .chain(self.is_gone(&key, dimension))
-            .collect_vec();
-        (!reasons.is_empty()).then(|| sql::any(reasons))
+        self.is_gone(&key, dimension)
     }
 
     /// A date means its last instant, which a version holds if it starts on or before that day and ends after it.

@@ -52,8 +52,9 @@ impl Lookup {
             _ => AsOf::Column(Column::new("row_effective_from", sql::TIMESTAMPTZ)),
         };
 
-        let is_indexed_by_member =
-            dimension.definition.has_versions && cadence.is_none() && (members.is_backdated() || role == Role::Bridge);
+        let is_indexed_by_member = dimension.definition.has_versions
+            && !matches!(as_of, AsOf::Snapshot(_))
+            && (members.is_backdated() || role == Role::Bridge);
         let target = sql::fingerprint(&(dimension.id, &written.on.iter().map(|name| &name.value).collect_vec()));
         let rules = sql::fingerprint(&(
             (
@@ -83,7 +84,8 @@ impl Lookup {
             keeps_stored_keys: can_keep
                 && dimension.definition.has_versions
                 && before.is_some_and(|before| before.0 == target),
-            missed_batches: model.stored.as_ref().is_some_and(|stored| stored.batch != catalog.published),
+            missed_batches: [model, dimension].iter().flat_map(|it| &it.stored).any(|it| it.batch != catalog.published),
+            is_repointed: before.is_none_or(|before| before.0 != target),
             is_edited: before.is_none_or(|before| before.1 != rules),
             fingerprints: (target, rules),
         })

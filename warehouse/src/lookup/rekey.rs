@@ -57,7 +57,7 @@ impl Lookup {
         conditions
             .extend(self.is_unknown().map(|unknown| format!("{unknown} and {}", self.member_has(dimension, "true"))));
         match self.has_new_spans(dimension) {
-            Some(has_new_spans) if self.origin == Origin::Dated && matches!(self.as_of, AsOf::Snapshot(_)) => {
+            Some(has_new_spans) if is_backdated && matches!(self.as_of, AsOf::Snapshot(_)) => {
                 // A snapshot has no index by member, and no period lasts longer than 31 days.
                 let earliest = format!(
                     "select min(row_effective_from)::date - 31 from {} d where {MOVES_BOUNDARY} and isfinite(row_effective_from)",

@@ -57,7 +57,7 @@ pub(super) async fn find(
         Need::Everything => return Ok(Some(Selection::default())),
         Need::Keys(changes, more) => (changes, more),
     };
-    transaction.queue("savepoint probing");
+    transaction.run("savepoint probing").await?;
     let found = async {
         let keys = probe(warehouse, transaction, step, &changes).await?;
         select(transaction, step, [keys, more].concat()).await

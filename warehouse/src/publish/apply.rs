@@ -16,11 +16,16 @@ fn is_target(model: &Model) -> String {
     format!("t.ctid = c.longshore_target and {}", sql::all(same))
 }
 
-pub(super) async fn apply(transaction: &mut Transaction, prepared: &Prepared<'_>) -> Result<()> {
+pub(super) async fn apply(transaction: &mut Transaction, prepared: &Prepared<'_>, is_again: bool) -> Result<()> {
     let Outcome::Changes { inserts, updates, removals } = prepared.outcome else { return Ok(()) };
     let model = prepared.model;
     let (table, work, names, is_target) = (&model.table, model.work_table(), model.stored_names(), is_target(model));
     let (columns, values) = (sql::list(&names), sql::of("c", &names));
+    let insert =
+        format!("insert into {table} ({columns})\nselect {values} from {work} c where c.longshore_target is null");
+    if is_again {
+        return transaction.run(&format!("{insert} and c.row_is_inferred")).await.map(drop);
+    }
     let steps = [
         (removals, format!("delete from {table} t using {work} c where c.longshore_remove and {is_target}")),
         (
@@ -29,10 +34,7 @@ pub(super) async fn apply(transaction: &mut Transaction, prepared: &Prepared<'_>
                 "update {table} t set ({columns}) = ({values})\nfrom {work} c where not c.longshore_remove and {is_target}"
             ),
         ),
-        (
-            inserts,
-            format!("insert into {table} ({columns})\nselect {values} from {work} c where c.longshore_target is null"),
-        ),
+        (inserts, insert),
     ];
     let (expected, statements): (Vec<u64>, Vec<String>) = steps.into_iter().filter(|(rows, _)| *rows > 0).unzip();
     if !transaction.run(&statements.join(";\n")).await?.written.ends_with(&expected) {

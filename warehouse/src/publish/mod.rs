@@ -4,12 +4,14 @@ mod aggregates;
 mod apply;
 mod install;
 
+use std::collections::BTreeSet;
+
 pub use apply::keep_before_images;
 use indoc::formatdoc;
 use longshore_common::{Context, Literal, Result, Summary};
 
 use crate::{
-    Batch, Transaction, Warehouse,
+    Batch, Transaction, Warehouse, dimension,
     lookup::park,
     model::{self, Outcome, Prepared, indexes},
     sql,
@@ -22,6 +24,7 @@ pub struct Publication<'a> {
     batch: &'a Batch,
     /// Decided when the first new table comes.
     can_move_tables: Option<bool>,
+    applied: BTreeSet<i32>,
 }
 
 /// A staged table that the batch read.
@@ -33,12 +36,17 @@ pub struct Read<'a> {
 
 impl<'a> Publication<'a> {
     pub async fn begin(warehouse: &Warehouse, batch: &'a Batch) -> Result<Self> {
-        Ok(Self { transaction: warehouse.begin().await?, batch, can_move_tables: None })
+        let mut transaction = warehouse.begin().await?;
+        // Users may have put foreign keys on the models.
+        transaction.queue("set constraints all deferred");
+        Ok(Self { transaction, batch, can_move_tables: None, applied: BTreeSet::new() })
     }
 
-    /// New tables must come last, when all of them are filled.
+    /// New tables must come last, when all of them are filled. A dimension comes a second time if it gets placeholders.
     pub async fn apply(&mut self, prepared: &Prepared<'_>) -> Result<()> {
-        self.write(prepared).await.map_err(|error| prepared.model.blame(error))
+        self.write(prepared).await.map_err(|error| prepared.model.blame(error))?;
+        self.applied.insert(prepared.model.id);
+        Ok(())
     }
 
     async fn write(&mut self, prepared: &Prepared<'_>) -> Result<()> {
@@ -50,7 +58,10 @@ impl<'a> Publication<'a> {
             };
             install::install(transaction, self.batch, model, can_move).await?;
         } else {
-            apply::apply(transaction, prepared).await?;
+            if !model.is_up_to_date(self.batch.previous) {
+                transaction.queue(&dimension::add_unknown_member(model, self.batch));
+            }
+            apply::apply(transaction, prepared, self.applied.contains(&model.id)).await?;
             for index in indexes::for_rekeying(model, self.batch, &model.table, |lookup| lookup.is_edited) {
                 transaction.queue(&index);
             }
@@ -62,10 +73,10 @@ impl<'a> Publication<'a> {
             transaction.queue(&model::create_view(model).unwrap_or_default());
         }
         transaction.queue(&formatdoc! {"
-            insert into longshore.models (id, schema, name, relation, view, definition, next_key, batch)
-            values ({id}, {schema}, {name}, {relation}, {view}, {definition}, {next_key}, {batch})
-            on conflict (schema, name) do update set (id, relation, view, definition, next_key, batch) =
-              (excluded.id, excluded.relation, excluded.view, excluded.definition, excluded.next_key, excluded.batch)",
+            insert into longshore.models (id, schema, name, relation, file, view, definition, next_key, batch)
+            values ({id}, {schema}, {name}, {relation}, pg_relation_filenode({relation}), {view}, {definition}, {next_key}, {batch})
+            on conflict (schema, name) do update set (id, relation, file, view, definition, next_key, batch) =
+              (excluded.id, excluded.relation, excluded.file, excluded.view, excluded.definition, excluded.next_key, excluded.batch)",
             id = model.id,
             schema = Literal(model.table.schema.as_str()),
             name = Literal(model.table.name.as_str()),

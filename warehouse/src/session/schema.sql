@@ -73,6 +73,7 @@ create table longshore.models (
   schema text not null,
   name text not null,
   relation regclass not null,
+  file oid not null,
   view regclass,
   definition jsonb not null,
   next_key bigint not null,

@@ -1,10 +1,11 @@
 //! The indexes by which staged rows are found: on the key, and on the columns that models join by.
 
+use indoc::formatdoc;
 use longshore_common::{Context, Error, Ident, Result};
 use tokio_postgres::error::SqlState;
 
-use super::{Settled, StagedTable};
-use crate::{Warehouse, model::Model, sql};
+use super::{OPEN, Settled, StagedTable};
+use crate::{Transaction, Warehouse, model::Model, sql};
 
 /// A smaller table is scanned in less time than its indexes take to keep.
 const FEWEST_ROWS_TO_INDEX: u64 = 1000;
@@ -14,8 +15,9 @@ pub async fn build_indexes(warehouse: &Warehouse, settled: &Settled<'_>, models:
     let mut statements = Vec::new();
     if settled.rows >= FEWEST_ROWS_TO_INDEX {
         for columns in models.iter().flat_map(|model| model.join_columns(&table.name)) {
-            let name = format!("staged_{}_{:x}", table.id, sql::fingerprint(&columns));
-            if !key_covers(table, &columns) && !table.indexes.iter().any(|index| index.ends_with(&name)) {
+            let name = format!("staged_{}_join_{:x}", table.id, sql::fingerprint(&columns));
+            let exists = table.old_layout.is_none() && table.indexes.iter().any(|index| index.ends_with(&name));
+            if !key_covers(table, &columns) && !exists {
                 statements.push(format!(
                     "create index if not exists {name} on {} ({})",
                     table.versions(),
@@ -41,6 +43,9 @@ pub async fn build_indexes(warehouse: &Warehouse, settled: &Settled<'_>, models:
 pub(super) fn create_key_index(table: &StagedTable) -> String {
     let (id, versions) = (table.id, table.versions());
     match &table.layout.key {
+        Some(key) if !table.is_new() => {
+            format!("create index staged_{id}_late_key on {versions} ({}, longshore_to)", sql::list(key))
+        }
         Some(key) => format!(
             "create unique index if not exists staged_{id}_key on {versions} ({}, longshore_to)",
             sql::list(key)
@@ -58,8 +63,25 @@ pub(super) fn explain_repeated_key(table: &StagedTable, error: Error) -> Error {
         return error;
     }
     // The server's detail reads "Key (id, longshore_to)=(7, 2147483647) is duplicated".
-    let detail = error.message.replace(", longshore_to)", ")").replace(&format!(", {})", super::OPEN), ")");
+    let detail = error.message.replace(", longshore_to)", ")").replace(&format!(", {OPEN})"), ")");
     let key = detail.find('(').zip(detail.rfind(')')).and_then(|(start, end)| detail.get(start..=end));
-    Error::failed(format!("more than one row has the key {}", key.unwrap_or_default()))
+    repeated_key(table, key.unwrap_or_default())
+}
+
+/// Does the work of a unique index for a table that has none, on the keys in its delta.
+pub(super) async fn refuse_repeated_keys(transaction: &mut Transaction, table: &StagedTable) -> Result<()> {
+    let Some(key) = table.unenforced_key().map(sql::list) else { return Ok(()) };
+    let sql = formatdoc! {"
+        select row({key})::text from {versions}
+        where longshore_to = {OPEN} and ({key}) in (select {key} from {delta} where longshore_seen)
+        group by {key} having count(*) > 1 limit 1",
+        versions = table.versions(),
+        delta = table.delta(),
+    };
+    transaction.run(&sql).await?.text(0).map_or(Ok(()), |key| Err(repeated_key(table, key)))
+}
+
+fn repeated_key(table: &StagedTable, key: &str) -> Error {
+    Error::failed(format!("more than one row has the key {key}"))
         .remedy(format!("Give {} a `key` that is unique, or none.", table.name.plain()))
 }

@@ -129,6 +129,26 @@ impl StagedTable {
         self.is_new() || self.old_layout.is_some() || !self.has_view
     }
 
+    /// The column keeps its stored values in this batch's layout.
+    pub(crate) fn carries_over(&self, name: &Ident) -> bool {
+        let old = self.old_layout.as_ref().unwrap_or(&self.layout).column(name);
+        let types = old.zip(self.layout.column(name)).map(|(old, new)| (&old.sql_type, &new.sql_type));
+        types.is_some_and(|(old, new)| TypeChange::between(old, new) != TypeChange::Incompatible)
+    }
+
+    pub(crate) fn has_new_key(&self) -> bool {
+        let key = &self.layout.key;
+        self.old_layout
+            .as_ref()
+            .is_some_and(|old| old.key != *key || key.iter().flatten().any(|name| !self.carries_over(name)))
+    }
+
+    /// The key, if no unique index stands behind it. One that came later may repeat among the versions from before it.
+    pub(crate) fn unenforced_key(&self) -> Option<&[Ident]> {
+        let is_late = self.has_new_key() || self.indexes.iter().any(|index| index.ends_with("_late_key"));
+        self.layout.key.as_deref().filter(|_| is_late)
+    }
+
     pub(crate) fn versions(&self) -> TableName {
         TableName::new("longshore", format!("staged_{}", self.id))
     }

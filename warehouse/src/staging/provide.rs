@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use indoc::formatdoc;
 use itertools::Itertools;
-use longshore_common::{Collation, Column, Context, Ident, Literal, Result, TypeChange};
+use longshore_common::{Collation, Column, Context, Ident, Literal, Result};
 
 use super::{Layout, OPEN, StagedTable, indexes, intake::discard_index};
 use crate::{Batch, Transaction, Warehouse, sql, tidy::TABLES_PER_TRANSACTION, views};
@@ -114,7 +114,14 @@ async fn alter(transaction: &mut Transaction, table: &StagedTable, batch: &Batch
     if let Some(old) = &table.old_layout {
         let query = table.view_query();
         let alterations = alterations(table, old, batch).join(";\n");
-        views::alter_beneath(transaction, &table.versions(), &alterations, Some((&table.name, &query))).await?;
+        if table.layout.columns.starts_with(&old.columns) && old.names().all(|name| table.carries_over(name)) {
+            transaction.queue(&alterations);
+            if table.has_view {
+                transaction.queue(&format!("create or replace view {} as {query}", table.name));
+            }
+        } else {
+            views::alter_beneath(transaction, &table.versions(), &alterations, Some((&table.name, &query))).await?;
+        }
         transaction.queue(&format!("drop table {}; {}", table.delta(), create_delta(table)));
         transaction.queue(&format!(
             "update longshore.staged_tables set layout = {}, unfilled = {} where id = {}",
@@ -131,14 +138,17 @@ async fn alter(transaction: &mut Transaction, table: &StagedTable, batch: &Batch
 
 fn alterations(table: &StagedTable, old: &Layout, batch: &Batch) -> Vec<String> {
     let (new, alter) = (&table.layout, format!("alter table {}", table.versions()));
-    let carries_over = |name: &Ident| {
-        let types = old.column(name).zip(new.column(name)).map(|(old, new)| (&old.sql_type, &new.sql_type));
-        types.is_some_and(|(old, new)| TypeChange::between(old, new) != TypeChange::Incompatible)
-    };
-    let key_changed = old.key != new.key || new.key.iter().flatten().any(|name| !carries_over(name));
+    let carries_over = |name: &Ident| table.carries_over(name);
     let mut statements = Vec::new();
-    if key_changed {
-        statements.push(format!("drop index if exists longshore.staged_{}_key", table.id));
+    if table.has_new_key() {
+        statements
+            .push(format!("drop index if exists longshore.staged_{0}_key, longshore.staged_{0}_late_key", table.id));
+    }
+    if !old.names().all(carries_over) {
+        // An index would follow its column into retirement. Those that are still wanted are built again.
+        statements.extend(
+            table.indexes.iter().filter(|index| index.contains("_join_")).map(|index| format!("drop index {index}")),
+        );
     }
     for (place, Column { name, .. }) in old.columns.iter().enumerate().filter(|(_, it)| !carries_over(&it.name)) {
         statements.push(if table.excluded.contains(name) {
@@ -158,7 +168,7 @@ fn alterations(table: &StagedTable, old: &Layout, batch: &Batch) -> Vec<String> 
         }
     }
     statements.push(format!("{alter} {}", sql::list(changes)));
-    if key_changed {
+    if table.has_new_key() {
         statements.push(indexes::create_key_index(table));
     }
     statements

@@ -42,8 +42,22 @@ pub(super) async fn refill(
             same_key = sql::equal("v", "d", key),
         });
     }
-    let nameless = sql::any_null("v", &layout.locator());
-    let sql =
-        format!("update {versions} v set longshore_to = {} where longshore_to = {OPEN} and {nameless}", batch.number);
+    let mut is_nameless = sql::any_null("v", &layout.locator());
+    if let Some(key) = table.unenforced_key() {
+        // Of rows that share the new key, the one that the source still has stays.
+        is_nameless += &formatdoc! {"
+             or v.ctid in (
+              select ctid
+              from (select v.ctid, row_number() over (partition by {key} order by d.longshore_checksum) as copy
+                    from {versions} v left join (select distinct longshore_checksum from {delta}) d using (longshore_checksum)
+                    where v.longshore_to = {OPEN}) copies
+              where copy > 1)",
+            key = sql::of("v", key),
+        };
+    }
+    let sql = format!(
+        "update {versions} v set longshore_to = {} where longshore_to = {OPEN} and ({is_nameless})",
+        batch.number
+    );
     Ok(transaction.run(&sql).await?.written.into_iter().next_back().unwrap_or(0))
 }

@@ -4,7 +4,11 @@ use indoc::formatdoc;
 use longshore_common::{Context, Counts, Error, ErrorKind, Result};
 
 use super::{
-    DeleteGuard, OPEN, StagedTable, Tally, indexes::explain_repeated_key, intake::discard_index, period, refill::refill,
+    DeleteGuard, OPEN, StagedTable, Tally,
+    indexes::{explain_repeated_key, refuse_repeated_keys},
+    intake::discard_index,
+    period,
+    refill::refill,
 };
 use crate::{
     Batch, Transaction, Warehouse,
@@ -69,7 +73,7 @@ pub async fn settle<'a>(
     transaction
         .queue(&format!("update longshore.staged_tables set has_unpublished_versions = true where id = {}", table.id));
     // Lanes commit apart, so the delta must stay as the workers left it, for a coordinator that takes over.
-    let can_split = table.is_indexed && is_mirror && net.moved == 0;
+    let can_split = table.is_indexed && table.unenforced_key().is_none() && is_mirror && net.moved == 0;
     let lanes = match table.layout.key.iter().flatten().find_map(|name| table.layout.column(name)).filter(|_| can_split)
     {
         Some(column) => lanes::split(&mut transaction, &table.delta().to_string(), column, net.seen + net.gone).await?,
@@ -85,6 +89,7 @@ pub async fn settle<'a>(
     if closed.iter().sum::<u64>() != net.gone - net.moved {
         return Err(start_again(warehouse, transaction, table).await);
     }
+    refuse_repeated_keys(&mut transaction, table).await.context(&doing)?;
     if counts.total() > before / 5 || table.unfilled.is_some() {
         transaction.queue(&analyze(table));
     }
@@ -147,13 +152,12 @@ async fn net(transaction: &mut Transaction, batch: &Batch, table: &StagedTable, 
 fn cancel_moved_rows(table: &StagedTable) -> String {
     let same_row = sql::list(table.layout.hashes().iter().chain(table.layout.key.iter().flatten()));
     formatdoc! {"
-        delete from {delta} where ctid = any (array(
-          select ctid
-          from (select ctid, row_number() over (partition by {same_row}, longshore_seen) as copy,
+        delete from {delta} d
+        using (select ctid, row_number() over (partition by {same_row}, longshore_seen) as copy,
                        count(*) filter (where longshore_seen) over same_row as seen,
                        count(*) filter (where not longshore_seen) over same_row as gone
                 from {delta} window same_row as (partition by {same_row})) reports
-          where copy <= least(seen, gone)))",
+          where d.ctid = reports.ctid and reports.copy <= least(reports.seen, reports.gone)",
         delta = table.delta(),
     }
 }
@@ -166,10 +170,10 @@ pub(super) fn close_versions(table: &StagedTable, batch: &Batch, lane: &Lane) ->
         return format!("{close} from {delta} d where not d.longshore_seen and {} and {is_gone}", lane.holds("d"));
     }
     formatdoc! {"
-        {close} where ctid = any (array(
-          select copy.ctid
-          from (select {locator}, count(*) as copies from {delta} where not longshore_seen group by {locator}) d,
-               lateral (select ctid from {versions} v where {is_gone} limit d.copies) copy))",
+        {close}
+        from (select {locator}, count(*) as copies from {delta} where not longshore_seen group by {locator}) d,
+             lateral (select ctid from {versions} v where {is_gone} limit d.copies) copy
+        where v.ctid = copy.ctid",
         locator = sql::list(&locator),
     }
 }
