@@ -97,12 +97,13 @@ pub fn create_schema(name: &Ident) -> String {
 
 /// Statistics from a small sample, which is enough to choose a kind of join.
 pub fn quick_analyze(table: &impl Display) -> String {
-    format!("set local default_statistics_target = 10; analyze {table}")
+    format!("set local default_statistics_target = 2; analyze {table}")
 }
 
 /// A small sample undercounts distinct values, which matters for the columns that rows are found by.
 pub fn analyze_for_joins(table: &TableName, columns: &[Ident]) -> String {
-    format!("{}; set local default_statistics_target = 100; analyze {table} ({})", quick_analyze(table), list(columns))
+    let sample = |size| format!("set local default_statistics_target = {size}; analyze {table}");
+    format!("{}; {} ({})", sample(10), sample(100), list(columns))
 }
 
 /// A work table that other connections can read, and that no crash need spare.
