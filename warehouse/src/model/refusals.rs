@@ -1,7 +1,7 @@
 //! What a model may not be, or become.
 
 use itertools::Itertools;
-use longshore_common::{Ident, Result, project::Project};
+use longshore_common::{Error, Ident, Place, Result, TableName, project::Project};
 
 use super::{Model, pattern::Role, written::Written};
 use crate::sql::RESERVED_PREFIX;
@@ -9,14 +9,18 @@ use crate::sql::RESERVED_PREFIX;
 const FLAG: &str = "row_is_current";
 const SYSTEM_COLUMNS: [&str; 6] = ["ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"];
 
+pub(super) fn of_warehouse_table(table: &TableName, place: &Place) -> Error {
+    place
+        .mistake(format!("it reads {}, and only an aggregate may read the warehouse's own schema", table.plain()))
+        .remedy("Read the sources' tables, and use `lookups` to reach a dimension.")
+}
+
 pub(super) fn of_reads(model: &Model, written: &Written, others: &[Model], project: &Project) -> Result<()> {
     let place = &written.select.sql.place;
     for read in &model.reads {
         let (name, other) = (read.table.plain(), read.model.map(|number| &others[number]));
         if read.table.schema == model.table.schema && !model.is_aggregate() {
-            return Err(place
-                .mistake(format!("it reads {name}, and only an aggregate may read the warehouse's own schema"))
-                .remedy("Read the sources' tables, and use `lookups` to reach a dimension."));
+            return Err(of_warehouse_table(&read.table, place));
         }
         // A `*` uses the column without naming it.
         let names_the_flag = read.used.contains(&Ident::new(FLAG)) && model.sql.to_lowercase().contains(FLAG);

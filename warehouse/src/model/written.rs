@@ -9,7 +9,7 @@ use longshore_common::{
 };
 use longshore_planner as planner;
 
-use super::table_name;
+use super::{refusals, table_name};
 use crate::{
     dimension::{calendar, conformed},
     fact::accumulating,
@@ -57,6 +57,15 @@ fn mentions(model: &project::Model) -> Vec<(TableName, Option<Place>)> {
 pub(super) fn rounds<'a>(project: &'a Project, tables: &[StagedTable]) -> Result<Vec<Vec<Written<'a>>>> {
     let (mut waiting, first): (Vec<_>, Vec<_>) =
         project.models.iter().partition(|model| matches!(model.kind, ModelKind::Aggregate(_)));
+    // Those tables may not exist yet, and the server would then give the wrong reason.
+    for model in &first {
+        if let Some((table, Some(place))) = mentions(model)
+            .into_iter()
+            .find(|(table, place)| table.schema == project.warehouse.schema && place.is_some())
+        {
+            return Err(refusals::of_warehouse_table(&table, &place).context(model.name.as_str()));
+        }
+    }
     let mut rounds = vec![first];
     while let Some(&stuck) = waiting.first() {
         let is_waiting = |table: &TableName| {
