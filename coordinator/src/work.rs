@@ -169,10 +169,15 @@ fn pack(pieces: impl Iterator<Item = Piece>, readings: &[Reading]) -> Vec<Task> 
     let mut open = HashMap::new();
     for piece in pieces {
         let Reading { database, label, survey, .. } = &readings[piece.reading];
-        match open.get(&(database, label)).map(|&task: &usize| &mut tasks[task]) {
-            Some(task) if survey.has_one_reader || task.has_room_for(&piece) => task.ranges.push(piece),
+        // Sources with different labels may share a database, and then a worker that reaches one reaches all.
+        let kind = (database, label.as_ref().filter(|_| !survey.has_one_reader));
+        match open.get(&kind).map(|&task: &usize| &mut tasks[task]) {
+            Some(task) if survey.has_one_reader || task.has_room_for(&piece) => {
+                task.label = task.label.take().or_else(|| label.clone());
+                task.ranges.push(piece);
+            }
             _ => {
-                open.insert((database, label), tasks.len());
+                open.insert(kind, tasks.len());
                 tasks.push(Task { database: *database, label: label.clone(), ranges: vec![piece] });
             }
         }
