@@ -1,5 +1,5 @@
 -- A period's rows with their surrogate keys, as one would select them by hand. {sales} is the fact's query.
-select longshore.batch_date() as snapshot_date, f.*,
+select (select longshore.batch_date()) as snapshot_date, f.*,
        coalesce(c.customer_key, 0) as customer_key, coalesce(p.part_key, 0) as part_key,
        coalesce(s.supplier_key, 0) as supplier_key,
        coalesce(ordered.date_key, 0) as order_date_key, coalesce(shipped.date_key, 0) as ship_date_key
