@@ -78,6 +78,7 @@ impl Coordinator {
     }
 
     /// Stands for election, if there is one. Returns only if etcd refuses it from the start.
+    #[allow(unused_variables, reason = "a build without etcd can have no candidacy, so the rest is unreachable there")]
     pub async fn take_part(self: &Arc<Self>) -> Result<()> {
         let Some(Candidacy { etcd, trust, .. }) = self.settings.candidacy() else {
             return std::future::pending().await;

@@ -114,7 +114,7 @@ impl Warehouse {
 
     /// Frees the run lock now, rather than whenever the server notices the closed connection.
     pub async fn release(&self) {
-        let unlocked = self.holder.batch_execute("rollback; select pg_advisory_unlock_all()");
+        let unlocked = self.holder.batch_execute("select pg_advisory_unlock_all()");
         let _ = tokio::time::timeout(self.silence, unlocked).await;
     }
 }
