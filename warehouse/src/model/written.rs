@@ -63,7 +63,8 @@ pub(super) fn rounds<'a>(project: &'a Project, tables: &[StagedTable]) -> Result
             .into_iter()
             .find(|(table, place)| table.schema == project.warehouse.schema && place.is_some())
         {
-            return Err(refusals::of_warehouse_table(&table, &place).context(model.name.as_str()));
+            let name = TableName { schema: table.schema.clone(), name: model.name.value.clone() };
+            return Err(refusals::of_warehouse_table(&table, &place).context(name.plain()));
         }
     }
     let mut rounds = vec![first];
