@@ -139,7 +139,7 @@ mod tests {
         let table = format!("{ERP}[sources.erp.tables.orders]\n");
         refused(&format!("{table}key = 'id'\nexclude_columns = [»'id'«]"), "must be read");
         refused(&format!("{table}changes = »'log'«"), "`compare`");
-        refused(&format!("{table}»extract_period_days« = 400"), "unknown key");
+        refused(&format!("{table}»extract_period_days« = 400"), "needs a `date_column`");
         for share in ["-0.1", "1.01", "50", "nan", "'50%'"] {
             refused(&format!("{table}max_deleted = »{share}«"), "a share from 0 to 1");
         }

@@ -48,11 +48,12 @@ impl Form {
         let follows_equals =
             |separators: &[char]| before.rsplit(separators).next().is_some_and(|part| part.contains('='));
         let in_user_info = after.matches(['@', '/', '?']).next() == Some("@");
+        let in_quotes = before.replace(r"\\", "").replace(r"\'", "").matches('\'').count() % 2 == 1;
         match self {
             Self::Url if in_user_info || follows_equals(&['?', '&']) => {
                 utf8_percent_encode(&value, ESCAPED).to_string()
             }
-            Self::Keywords if before.trim_end().ends_with('=') || follows_equals(&[' ', '\t', '\n']) => {
+            Self::Keywords if in_quotes || before.trim_end().ends_with('=') || follows_equals(&[' ', '\t', '\n']) => {
                 let backslash = |letter: char| (letter.is_whitespace() || "\\'".contains(letter)).then_some('\\');
                 value.chars().flat_map(|letter| backslash(letter).into_iter().chain([letter])).collect()
             }
