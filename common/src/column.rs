@@ -76,6 +76,7 @@ fn holds(wide: &str, narrow: &str) -> bool {
         ("bit", size, "bit", other_size) => size == other_size,
         (a, [size], b, [smaller]) if a == b => size >= smaller,
         ("text" | "character varying", [], "text" | "character varying", _) => true,
+        ("bpchar", [], "text" | "character varying", _) => true,
         ("double precision", _, "real", _) => true,
         ("numeric", [], b, _) => integer_digits(b).is_some(),
         ("numeric", [digits, scale], b, _) => integer_digits(b).is_some_and(|needed| digits - scale >= needed),

@@ -1,5 +1,6 @@
 //! What every part of Longshore shares: the project file, names, column types, errors and connections.
 
+mod altered;
 mod column;
 mod error;
 mod name;
@@ -8,6 +9,7 @@ pub mod postgres;
 pub mod project;
 mod summary;
 
+pub use altered::{Alteration, Altered, Rule};
 pub use column::{Collation, Column, TypeChange};
 pub use error::{Context, Error, ErrorKind, Result};
 pub use name::{Ident, Literal, TableName};

@@ -5,6 +5,8 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::Altered;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
     pub batch: i32,
@@ -31,6 +33,8 @@ pub struct TableSummary {
     pub counts: Counts,
     pub method: Method,
     pub seconds: Timings,
+    #[serde(default, skip_serializing_if = "Altered::is_empty")]
+    pub altered: Altered,
 }
 
 /// Counts of keys, so a new version of a row is one update.

@@ -78,6 +78,7 @@ impl Attempt<'_> {
             if unguarded.covers(&surveyed.tables[reading.table].name) {
                 reading.max_deleted = 1.0;
             }
+            reading.refuse_lost_parts(&surveyed.tables[reading.table].name)?;
             // A lone run's workers are all there are.
             reading.label.take_if(|_| settings.is_alone());
         }

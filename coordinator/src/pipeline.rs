@@ -11,7 +11,7 @@ use futures::{
     future::{BoxFuture, Shared, try_join_all},
 };
 use itertools::Itertools;
-use longshore_common::{Error, Method, Phase, Result, Status, Summary, TableName, TableSummary, Timings};
+use longshore_common::{Altered, Error, Method, Phase, Result, Status, Summary, TableName, TableSummary, Timings};
 use longshore_proto::progress::Step;
 use longshore_warehouse::{
     Batch, Read, Warehouse,
@@ -47,6 +47,7 @@ struct Staged<'a> {
     settled: Settled<'a>,
     method: Method,
     timings: Timings,
+    altered: Altered,
 }
 
 impl<'a> Pipeline<'a> {
@@ -57,8 +58,12 @@ impl<'a> Pipeline<'a> {
 
         let mut staged: BTreeMap<&TableName, Pending<Staged>> = BTreeMap::new();
         for table in self.tables {
-            let unread =
-                Staged { settled: Settled::unchanged(table), method: Method::Skipped, timings: Timings::default() };
+            let unread = Staged {
+                settled: Settled::unchanged(table),
+                method: Method::Skipped,
+                timings: Timings::default(),
+                altered: Altered::default(),
+            };
             staged.insert(&table.name, async { Ok(unread) }.boxed().shared());
         }
         let (senders, tallies): (Vec<_>, Vec<_>) = self.readings.iter().map(|_| oneshot::channel()).unzip();
@@ -93,7 +98,8 @@ impl<'a> Pipeline<'a> {
         let counts = work.tasks.iter().flat_map(|task| &task.ranges).counts_by(|range| range.reading);
         let mut unfinished = BTreeMap::new();
         for (reading, sender) in senders.into_iter().enumerate() {
-            let kept = self.readings[reading].finished.values().fold(Tally::default(), |total, &tally| total + tally);
+            let kept =
+                self.readings[reading].finished.values().cloned().fold(Tally::default(), |total, tally| total + tally);
             match counts.get(&reading) {
                 Some(&ranges) => drop(unfinished.insert(reading, (ranges, kept, sender))),
                 None => drop(sender.send(kept)),
@@ -102,7 +108,7 @@ impl<'a> Pipeline<'a> {
         let name = |reading: usize| &self.tables[self.readings[reading].table].name;
         let table_of = |task| name(work.task(task).ranges[0].reading).plain();
         reading::read(self.warehouse, self.coordinator, self.reporter, work.clone(), table_of, |task, manifest| {
-            for (reading, &tally) in work.task(task).ranges.iter().map(|range| range.reading).zip(manifest) {
+            for (reading, tally) in work.task(task).ranges.iter().map(|range| range.reading).zip(manifest.clone()) {
                 meter.advance(name(reading));
                 match unfinished.remove(&reading) {
                     Some((1, total, sender)) => drop(sender.send(total + tally)),
@@ -130,9 +136,9 @@ impl<'a> Pipeline<'a> {
         let started = Instant::now();
         let guard = DeleteGuard { max_deleted: reading.max_deleted };
         let settled = if reading.is_settled {
-            staging::resettle(self.warehouse, self.batch, table, tally).await?
+            staging::resettle(self.warehouse, self.batch, table, tally.clone()).await?
         } else {
-            staging::settle(self.warehouse, self.batch, table, tally, guard).await?
+            staging::settle(self.warehouse, self.batch, table, tally.clone(), guard).await?
         };
         if !table.is_new() {
             staging::build_indexes(self.warehouse, &settled, self.models).await?;
@@ -146,7 +152,7 @@ impl<'a> Pipeline<'a> {
             (false, true) => Method::AllRows,
             (false, false) => Method::ChangedRows,
         };
-        Ok(Staged { settled, method, timings })
+        Ok(Staged { settled, method, timings, altered: tally.altered })
     }
 
     /// Models scan a new table whole, so they need not wait for its indexes.
@@ -171,13 +177,16 @@ impl<'a> Pipeline<'a> {
             seconds.add(phase, end - start);
         }
         seconds.add(Phase::Total, self.started.elapsed());
-        let tables = tables.iter().map(|it| (&it.settled.table.name, it.settled.counts, it.method, &it.timings));
-        let models = models.iter().map(|it| (&it.model.table, it.counts, it.method, &it.timings));
-        let line = |(name, counts, method, seconds): (&TableName, _, _, &Timings)| TableSummary {
+        let tables = tables
+            .iter()
+            .map(|it| (&it.settled.table.name, it.settled.counts, it.method, &it.timings, it.altered.clone()));
+        let models = models.iter().map(|it| (&it.model.table, it.counts, it.method, &it.timings, Altered::default()));
+        let line = |(name, counts, method, seconds, altered): (&TableName, _, _, &Timings, _)| TableSummary {
             name: name.plain(),
             counts,
             method,
             seconds: seconds.clone(),
+            altered,
         };
         let tables = tables.chain(models).map(line).collect();
         Summary {

@@ -8,7 +8,7 @@ use std::{
 
 use longshore_common::{Error, Result, project::Project};
 use longshore_proto::{Empty, Remote, SharedSnapshots, shared_snapshots::Snapshot};
-use longshore_sources::Source;
+use longshore_sources::{Address, Source};
 use tokio::sync::watch;
 
 use crate::{Settings, locked, surveyed::Database};
@@ -97,7 +97,7 @@ async fn import(snapshot: &Snapshot, settings: &Settings) -> Result<Arc<dyn Sour
     let project = Project::load(&settings.project_file)?;
     let source = project.sources.iter().find(|source| source.name.as_str() == snapshot.source);
     let source = source.ok_or_else(|| Error::project("this coordinator's project lacks that source"))?;
-    let connection = longshore_sources::connect(&source.url.resolve()?).await?;
+    let connection = Address::of(source)?.connect().await?;
     connection.hold(&snapshot.ticket).await?;
     Ok(connection.into())
 }

@@ -9,10 +9,9 @@ use futures::future::try_join_all;
 use itertools::{Itertools, izip};
 use longshore_common::{
     Collation, Context, Error, ErrorKind, Ident, Located, Result, TableName,
-    postgres::Endpoint,
     project::{self, Project, TableSettings, suggestion},
 };
-use longshore_sources::{Source, Survey, Wanted};
+use longshore_sources::{Address, Source, Survey, Wanted};
 use longshore_warehouse::{
     Catalog,
     model::tables_mentioned,
@@ -53,16 +52,16 @@ impl Surveyor<'_> {
     pub async fn survey_after(&self, succession: Option<&Succession<'_>>) -> Result<Surveyed> {
         let mentions = tables_mentioned(self.project);
         let stored: Stored = self.catalog.tables.iter().map(|table| (&table.name, table)).collect();
-        let mut databases: Vec<(Endpoint, Vec<&project::Source>)> = Vec::new();
+        let mut databases: Vec<(Address, Vec<&project::Source>)> = Vec::new();
         for source in self.project.sources.iter().filter(|source| self.only.is_empty() || self.only.touches(source)) {
-            let endpoint = source.url.resolve()?;
-            match databases.iter_mut().find(|(known, _)| *known == endpoint) {
+            let address = Address::of(source)?;
+            match databases.iter_mut().find(|(known, _)| *known == address) {
                 Some((_, sources)) => sources.push(source),
-                None => databases.push((endpoint, vec![source])),
+                None => databases.push((address, vec![source])),
             }
         }
-        let surveys = databases.iter().map(|(endpoint, sources)| {
-            self.survey_database(Database::new(endpoint.clone(), sources), sources, &mentions, &stored, succession)
+        let surveys = databases.iter().map(|(address, sources)| {
+            self.survey_database(Database::new(address.clone(), sources), sources, &mentions, &stored, succession)
         });
         let surveys = try_join_all(surveys.collect_vec()).await?;
 
@@ -82,13 +81,15 @@ impl Surveyor<'_> {
                 table.is_indexed &= survey.indexable;
                 table.excluded.clone_from(&survey.excluded);
                 table.member_key.clone_from(&survey.member_key);
-                surveyed.readings.push(Reading {
+                let mut reading = Reading {
                     label,
                     max_deleted: settings.max_deleted,
                     finished,
                     is_settled: database.is_inherited && succession.is_some_and(|it| it.is_settled(table.id)),
                     ..Reading::new(surveyed.tables.len(), surveyed.databases.len(), survey)
-                });
+                };
+                reading.pass_over_unchanged_ranges(&table);
+                surveyed.readings.push(reading);
                 surveyed.tables.push(table);
             }
             surveyed.databases.push(Database { hold, ..database });
@@ -109,7 +110,7 @@ impl Surveyor<'_> {
         succession: Option<&Succession<'_>>,
     ) -> Result<(Database, Vec<Chosen>, Inheritance)> {
         let name = &database.name.clone();
-        let connection: Arc<dyn Source> = longshore_sources::connect(&database.endpoint).await.context(name)?.into();
+        let connection: Arc<dyn Source> = database.address.connect().await.context(name)?.into();
         let (mut wanted, mut chosen) = (Vec::new(), Vec::new());
         for source in sources {
             let listing =
@@ -119,17 +120,19 @@ impl Surveyor<'_> {
                         _ => error,
                     }
                 })?;
-            selection::check_listing(source, mentions, &listing)?;
             let is_staged = selection::is_staged(source, mentions);
+            let is_read = |table: &&TableName| {
+                table.schema == source.name.value && (self.only.is_empty() || self.only.covers(table))
+            };
+            let before = stored.keys().copied().filter(is_read).map(|table| &table.name);
+            connection.expect(&before.filter(|table| is_staged(table, false)).collect_vec(), &listing).context(name)?;
+            selection::check_listing(source, mentions, &listing)?;
             for table in listing.tables.iter().filter(|table| is_staged(&table.name, table.subordinate)) {
                 let name = selection::staged_name(source, &table.name);
                 if self.only.is_empty() || self.only.covers(&name) {
                     let settings = source.tables.get(&table.name).map(|it| it.value.clone()).unwrap_or_default();
-                    wanted.push(Wanted {
-                        table: TableName { schema: listing.schema.clone(), name: table.name.clone() },
-                        exclude_columns: settings.exclude_columns.iter().map(|column| column.value.clone()).collect(),
-                        bookmark: stored.get(&name).filter(|_| !self.full).and_then(|table| table.bookmark.clone()),
-                    });
+                    let table = TableName { schema: listing.schema.clone(), name: table.name.clone() };
+                    wanted.push(self.wanted(source, table, &settings, stored.get(&name).copied()));
                     chosen.push(Chosen { name, settings, label: source.label.clone() });
                 }
             }
@@ -142,15 +145,36 @@ impl Surveyor<'_> {
                 return Ok((Database { is_inherited: true, ..database }, chosen, inheritance));
             }
         }
-        let surveys = connection.survey(&wanted).await.context(name)?;
+        let mut surveys = connection.survey(&wanted).await.context(name)?;
+        let has_one_reader = sources.iter().any(|source| source.one_snapshot);
+        surveys.iter_mut().for_each(|survey| survey.has_one_reader |= has_one_reader);
         let ticket = if is_shared { Some(connection.share(&tables).await.context(name)?) } else { None };
         let hold = Some(Hold { id: format!("{:032x}", rand::random::<u128>()), ticket, connection });
         Ok((database, chosen, Inheritance { finished: vec![BTreeMap::new(); surveys.len()], surveys, hold }))
     }
 
+    fn wanted(
+        &self,
+        source: &project::Source,
+        table: TableName,
+        settings: &TableSettings,
+        stored: Option<&StagedTable>,
+    ) -> Wanted {
+        let names = |columns: &Vec<Located<Ident>>| columns.iter().map(|column| column.value.clone()).collect();
+        Wanted {
+            exclude_columns: names(&settings.exclude_columns),
+            bookmark: stored.and_then(|table| table.bookmark.clone()),
+            full: self.full,
+            key: settings.key.as_ref().map(names),
+            range_rows: source.range_rows.into(),
+            ranges: stored.filter(|table| table.is_indexed).map(|table| table.ranges.clone()).unwrap_or_default(),
+            ..Wanted::new(table)
+        }
+    }
+
     fn layout(&self, table: &TableName, settings: &TableSettings, survey: &Survey) -> Result<Layout> {
         let known = || survey.columns.iter().map(|column| &column.name).chain(&survey.excluded);
-        let mut named = settings.key.iter().flatten().chain(&settings.exclude_columns);
+        let mut named = settings.key.iter().flatten().chain(&settings.exclude_columns).chain(&settings.exact_text);
         if let Some(Located { value, place }) = named.find(|name| !known().contains(&name.value)) {
             return Err(place
                 .mistake(format!("{} has no column `{}`", table.plain(), value.as_str()))
@@ -160,6 +184,7 @@ impl Surveyor<'_> {
         for column in &mut columns {
             // A system collation only orders text, so the warehouse's default can stand in for one that it lacks.
             column.collation.take_if(|it| matches!(it, Collation::Named(name) if !self.catalog.has_collation(name)));
+            column.collation.take_if(|_| settings.exact_text.iter().any(|name| name.value == column.name));
         }
         let declared = settings.key.as_ref().map(|key| key.iter().map(|name| name.value.clone()).collect());
         Layout::new(table, columns, declared.or_else(|| survey.key.clone()), settings.extract_period.as_ref())

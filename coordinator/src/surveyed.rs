@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
-use longshore_common::{postgres::Endpoint, project};
-use longshore_sources::{Source, Survey};
+use longshore_common::{Error, Result, TableName, project};
+use longshore_sources::{Address, Source, Survey};
 use longshore_warehouse::staging::{StagedTable, Tally};
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ pub struct Reading {
     pub survey: Survey,
     pub label: Option<String>,
     pub max_deleted: f64,
-    /// The ranges that an earlier attempt read.
+    /// The ranges that an earlier attempt read, or that need no reading.
     pub finished: BTreeMap<String, Tally>,
     /// An earlier attempt has also begun to turn them into versions.
     pub is_settled: bool,
@@ -33,7 +33,7 @@ pub struct Database {
     /// For messages, and to know it again.
     pub name: String,
     pub sources: Vec<String>,
-    pub endpoint: Endpoint,
+    pub address: Address,
     /// How many workers may be connected at once.
     pub seats: usize,
     /// Its places in [`Surveyed::readings`].
@@ -59,15 +59,33 @@ impl Reading {
         let max_deleted = project::TableSettings::default().max_deleted;
         Self { table, database, survey, label: None, max_deleted, finished: BTreeMap::new(), is_settled: false }
     }
+
+    /// A range that the source vouches for is as its index says.
+    pub fn pass_over_unchanged_ranges(&mut self, table: &StagedTable) {
+        for range in self.survey.ranges.iter().filter(|range| range.is_unchanged && table.is_indexed) {
+            if let Some(&rows) = table.ranges.get(&range.name) {
+                self.finished.insert(range.name.clone(), Tally { rows, ..Tally::default() });
+            }
+        }
+    }
+
+    /// A file that has gone is more likely late than meant to take its rows with it.
+    pub fn refuse_lost_parts(&self, table: &TableName) -> Result<()> {
+        let Some(first) = self.survey.lost.first().filter(|_| self.max_deleted < 1.0) else { return Ok(()) };
+        let (name, others) = (table.plain(), self.survey.lost.len() - 1);
+        let others = if others > 0 { format!(", and so are {others} more") } else { String::new() };
+        Err(Error::failed(format!("{first}, which held rows of {name}, is missing{others}"))
+            .remedy(format!("Put it back. If its rows are really gone, run with `--allow-deletes {name}`.")))
+    }
 }
 
 impl Database {
-    pub fn new(endpoint: Endpoint, sources: &[&project::Source]) -> Self {
+    pub fn new(address: Address, sources: &[&project::Source]) -> Self {
         // One connection holds the snapshot.
         let seats = sources.iter().map(|source| source.max_connections as usize - 1).min().unwrap_or_default();
         let sources: Vec<_> = sources.iter().map(|source| source.name.as_str().to_owned()).collect();
         let name = format!("the source `{}`", sources.join("`, `"));
-        Self { name, sources, endpoint, seats, readings: 0..0, scope: 0, is_inherited: false, hold: None }
+        Self { name, sources, address, seats, readings: 0..0, scope: 0, is_inherited: false, hold: None }
     }
 
     /// Sets a connection aside for a standby, unless that would leave none for a worker.

@@ -97,7 +97,7 @@ impl Work {
             limits: Limits { warehouse: warehouse_seats, databases: databases.iter().map(|it| it.seats).collect() },
             fingerprints: hashers.iter().map(Xxh3Default::digest).collect(),
             warehouse: warehouse.seal(),
-            sources: databases.iter().map(|database| database.endpoint.seal()).collect(),
+            sources: databases.iter().map(|database| database.address.seal()).try_collect()?,
             destinations,
         })
     }

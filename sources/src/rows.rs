@@ -1,13 +1,36 @@
 //! Rows on their way from a source to staging.
 
+use longshore_common::Rule;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 /// Where a row stands within its range. It may change at any time, and says nothing about the row's values.
 pub type Position = u32;
 
 /// A run of rows, each as the fields of PostgreSQL's binary COPY: a 4-byte length, or -1 for NULL, then the value.
+///
+/// A source either pushes whole rows in order of position, or writes field by field and gives no positions.
 #[derive(Default)]
 pub struct Rows {
-    fields: Vec<u8>,
-    ends: Vec<(Position, usize)>,
+    pub(crate) fields: Vec<u8>,
+    /// How many fields the unfinished row has.
+    pub(crate) column: usize,
+    ends: Vec<(Option<Position>, usize)>,
+    notes: Vec<Note>,
+}
+
+pub struct Row<'a> {
+    pub position: Option<Position>,
+    pub fields: &'a [u8],
+    pub notes: &'a [Note],
+}
+
+/// Marks a value that was altered on the way.
+pub struct Note {
+    row: usize,
+    pub column: usize,
+    pub rule: Rule,
+    /// A hash of the value as the source has it, so that a change in the part that was lost is still a change.
+    pub original: u64,
 }
 
 impl Rows {
@@ -16,7 +39,19 @@ impl Rows {
 
     pub fn push(&mut self, position: Position, fields: &[u8]) {
         self.fields.extend_from_slice(fields);
-        self.ends.push((position, self.fields.len()));
+        self.ends.push((Some(position), self.fields.len()));
+    }
+
+    /// Ends a row that was written field by field.
+    pub fn end_row(&mut self) {
+        self.ends.push((None, self.fields.len()));
+        self.column = 0;
+    }
+
+    /// Says that the next field will not be the source's value.
+    pub fn alter(&mut self, rule: Rule, original: &[u8]) {
+        let original = xxh3_64_with_seed(original, (self.column as u64) << 8 | rule as u64);
+        self.notes.push(Note { row: self.ends.len(), column: self.column, rule, original });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -27,8 +62,12 @@ impl Rows {
         self.fields.len() + self.ends.len() >= Self::FULL_BYTES
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Position, &[u8])> {
-        let mut start = 0;
-        self.ends.iter().map(move |&(position, end)| (position, &self.fields[std::mem::replace(&mut start, end)..end]))
+    pub fn iter(&self) -> impl Iterator<Item = Row<'_>> {
+        let (mut start, mut later_notes) = (0, &self.notes[..]);
+        self.ends.iter().enumerate().map(move |(row, &(position, end))| {
+            let notes;
+            (notes, later_notes) = later_notes.split_at(later_notes.iter().take_while(|it| it.row == row).count());
+            Row { position, fields: &self.fields[std::mem::replace(&mut start, end)..end], notes }
+        })
     }
 }

@@ -7,7 +7,7 @@ use std::io::{ErrorKind, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::HumanCount;
-use longshore_common::{Counts, Method, Phase, Result, Status, Summary, Timings};
+use longshore_common::{Alteration, Counts, Method, Phase, Result, Status, Summary, Timings};
 use longshore_coordinator::Finding;
 
 /// A longer summary leaves out the tables in which nothing changed.
@@ -37,6 +37,13 @@ pub fn summary(summary: &Summary) -> Result<()> {
     }
     if !unchanged.is_empty() {
         print(&format!("{} more tables did not change.", HumanCount(unchanged.len() as u64)))?;
+    }
+    let altered = summary.tables.iter().flat_map(|table| table.altered.iter().map(move |it| (&table.name, it)));
+    let altered = altered.map(|(table, Alteration { column, rule, values })| {
+        vec![format!("{table}.{}", column.as_str()), HumanCount(*values).to_string(), rule.explanation().to_owned()]
+    });
+    if summary.tables.iter().any(|table| !table.altered.is_empty()) {
+        print(&format!("\n{}", columns(&["Altered on the way", "Values", "Rule"], 1..2, altered)))?;
     }
     let (number, time, took) = (summary.batch, format!("{:.0}", summary.time), total(summary));
     print(&match summary.status {

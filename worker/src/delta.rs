@@ -1,13 +1,16 @@
 //! Compares a range's rows with its index, and reports each difference as a row seen or a row gone. No I/O.
 
 use longshore_common::{Error, Result};
-use longshore_sources::{Census, Position, Rows};
+use longshore_sources::{Census, Position, Row, Rows, key_ranges::MOST_ROWS_UNCUT};
 use longshore_warehouse::staging::Tally;
 
 use crate::{
     index::{Entry, Index, Patch},
     tuples::Shape,
 };
+
+/// Twice what any survey lets a range hold.
+const MOST_ROWS_WITHOUT_POSITIONS: u64 = 2 * MOST_ROWS_UNCUT;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fate {
@@ -22,13 +25,15 @@ pub struct Delta {
     shape: Shape,
     old: Index,
     fates: Vec<Fate>,
-    /// The first old entry that is not before the last row.
+    /// The old entry that the next row is likeliest to match.
     cursor: usize,
     /// Checksums and numbers of unmatched old entries, sorted. Built when a row first differs.
     by_checksum: Option<Vec<(u64, usize)>>,
     /// Absent when no index is kept.
     added: Option<Index>,
     last_position: Option<Position>,
+    /// For a new row that has no position: the next one to try, and the first old entry that is not before it.
+    vacancy: (Position, usize),
     tally: Tally,
 }
 
@@ -50,6 +55,7 @@ impl Delta {
             by_checksum: None,
             added: keeps_index.then(Index::default),
             last_position: None,
+            vacancy: (0, 0),
             tally: Tally::default(),
         }
     }
@@ -77,25 +83,40 @@ impl Delta {
     /// Returns the tuples of those rows that the index does not have.
     pub fn compare(&mut self, rows: &Rows) -> Result<Vec<u8>> {
         let (mut tuples, mut key) = (Vec::new(), Vec::new());
-        for (position, fields) in rows.iter() {
-            let checksum = self.shape.identify(fields, &mut key)?;
-            let entry = Entry { position, checksum, key: &key };
+        for Row { position, fields, notes } in rows.iter() {
+            let checksum = notes.iter().fold(self.shape.identify(fields, &mut key)?, |sum, note| sum ^ note.original);
+            let mut entry = Entry { position: position.unwrap_or(0), checksum, key: &key };
             self.tally.rows += 1;
-            if self.added.is_some() && self.last_position.replace(position) >= Some(position) {
-                return Err(Error::failed("the source sent its rows out of order"));
-            }
-            if self.claim_in_place(entry) {
-                continue;
-            }
-            if !self.claim_moved(entry) {
+            let is_known = if position.is_some() {
+                if self.added.is_some() && std::mem::replace(&mut self.last_position, position) >= position {
+                    return Err(Error::failed("the source sent its rows out of order"));
+                }
+                if self.claim_in_place(entry) {
+                    continue;
+                }
+                self.claim_equal(entry, Fate::Moved).is_some()
+            } else {
+                if self.claim_anywhere(entry) {
+                    continue;
+                }
+                entry.position = self.take_vacancy();
+                false
+            };
+            if !is_known {
                 self.shape.write_seen(&mut tuples, checksum, &key, fields);
                 self.tally.seen += 1;
+                notes.iter().for_each(|note| self.tally.altered.count(&self.shape.names[note.column], note.rule, 1));
             }
             if let Some(added) = &mut self.added {
                 added.push(entry);
             }
         }
         Ok(tuples)
+    }
+
+    /// The rows have no positions, and are so many that their index would pass the bound on a worker's memory.
+    pub fn has_outgrown_its_range(&self) -> bool {
+        self.added.is_some() && self.last_position.is_none() && self.tally.rows > MOST_ROWS_WITHOUT_POSITIONS
     }
 
     pub fn finish(mut self) -> Outcome {
@@ -127,8 +148,31 @@ impl Delta {
         matches
     }
 
-    /// Only the last candidate still in the list is tried, so that many equal rows take no more than a step each.
-    fn claim_moved(&mut self, entry: Entry) -> bool {
+    /// A row without a position keeps the one that it was first given, so the index changes no more than the rows do.
+    /// Most rows come in the same order as before.
+    fn claim_anywhere(&mut self, entry: Entry) -> bool {
+        let is_next = self.fates.get(self.cursor) == Some(&Fate::Unmatched) && {
+            let old = self.old.entry(self.cursor);
+            (old.checksum, old.key) == (entry.checksum, entry.key)
+        };
+        let found = if is_next { Some(self.cursor) } else { self.claim_equal(entry, Fate::InPlace) };
+        let Some(number) = found else { return false };
+        (self.fates[number], self.cursor) = (Fate::InPlace, number + 1);
+        true
+    }
+
+    /// The lowest position that no old entry has, and that has not been taken.
+    fn take_vacancy(&mut self) -> Position {
+        let (position, number) = &mut self.vacancy;
+        while self.old.positions().get(*number) == Some(position) {
+            (*position, *number) = (*position + 1, *number + 1);
+        }
+        *position = position.wrapping_add(1);
+        position.wrapping_sub(1)
+    }
+
+    /// Each candidate is tried once, so that many equal rows take no more than a step each.
+    fn claim_equal(&mut self, entry: Entry, fate: Fate) -> Option<usize> {
         let (old, fates) = (&self.old, &mut self.fates);
         let candidates = self.by_checksum.get_or_insert_with(|| {
             let unmatched = (0..old.len()).filter(|&number| fates[number] == Fate::Unmatched);
@@ -138,11 +182,16 @@ impl Delta {
         });
         // Claimed candidates gather at the end of each run of equal checksums, where they sort as the highest.
         let end = candidates.partition_point(|&candidate| candidate < (entry.checksum, usize::MAX));
-        let Some((checksum, slot)) = end.checked_sub(1).map(|last| &mut candidates[last]) else { return false };
-        if *checksum != entry.checksum || fates[*slot] != Fate::Unmatched || old.entry(*slot).key != entry.key {
-            return false;
+        for (_, slot) in candidates[..end].iter_mut().rev().take_while(|(checksum, _)| *checksum == entry.checksum) {
+            if old.entry(*slot).key != entry.key {
+                return None;
+            }
+            let number = std::mem::replace(slot, usize::MAX);
+            if fates[number] == Fate::Unmatched {
+                fates[number] = fate;
+                return Some(number);
+            }
         }
-        fates[std::mem::replace(slot, usize::MAX)] = Fate::Moved;
-        true
+        None
     }
 }

@@ -8,7 +8,7 @@ use longshore_common::{
     postgres::{Endpoint, Pool},
 };
 use longshore_proto::{FinishRequest, Lease, LeaseId, Remote, finish_request::Outcome};
-use longshore_sources::Source;
+use longshore_sources::{Address, Source};
 use longshore_warehouse::{
     Fence, open_pool,
     staging::{Destination, Intake, Manifest},
@@ -78,7 +78,7 @@ async fn stage(lease: &Lease, id: LeaseId, connections: &mut Connections) -> Res
     };
     let source = match connections.source.take() {
         Some((address, source)) if address == lease.source => source,
-        _ => longshore_sources::connect(&Endpoint::unseal(&lease.source)?).await.context(reading(0))?,
+        _ => Address::unseal(&lease.source)?.connect().await.context(reading(0))?,
     };
 
     let mut started = Instant::now();

@@ -53,6 +53,13 @@ pub async fn stage(
             let tuples;
             (tuples, delta) = off_thread(move || (delta.compare(&rows), delta)).await?;
             intake.write(to, tuples?).await?;
+            if to.has_index && delta.has_outgrown_its_range() {
+                intake.discard_index(to).await?;
+                return Err(Error::new(
+                    ErrorKind::Outdated,
+                    "a range has grown so much that the table must be cut afresh",
+                ));
+            }
         }
     }
     let Outcome { tally, gone, old, patch } = delta.finish();

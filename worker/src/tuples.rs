@@ -1,6 +1,6 @@
 //! Rows in the format of binary COPY: their keys, their checksums, and the tuples that report them.
 
-use longshore_common::{Error, Result};
+use longshore_common::{Error, Ident, Result};
 use longshore_warehouse::staging::Destination;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
@@ -9,7 +9,7 @@ const NULL: [u8; 4] = [0xff; 4];
 pub struct Shape {
     /// For each column, its name if it is part of the key. Empty for a table without a key.
     key_names: Vec<Option<String>>,
-    columns: usize,
+    pub names: Vec<Ident>,
     is_first_load: bool,
 }
 
@@ -22,7 +22,7 @@ impl Shape {
             .flat_map(|key| layout.names().map(|name| key.contains(name).then(|| name.as_str().to_owned())));
         let mut key_names: Vec<_> = key_names.collect();
         key_names.truncate(key_names.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
-        Self { key_names, columns: layout.columns.len(), is_first_load: destination.is_first_load }
+        Self { key_names, names: layout.names().cloned().collect(), is_first_load: destination.is_first_load }
     }
 
     fn is_keyless(&self) -> bool {
@@ -62,14 +62,14 @@ impl Shape {
 
     pub fn write_gone(&self, tuples: &mut Vec<u8>, checksum: u64, mut key: &[u8]) {
         self.write_head(tuples, false, checksum, key);
-        for column in 0..self.columns {
+        for column in 0..self.names.len() {
             let is_key = self.key_names.get(column).is_some_and(Option::is_some);
             tuples.extend_from_slice(if is_key { take_field(&mut key) } else { &NULL });
         }
     }
 
     fn write_head(&self, tuples: &mut Vec<u8>, is_seen: bool, checksum: u64, key: &[u8]) {
-        let fields = usize::from(!self.is_first_load) + 1 + usize::from(self.is_keyless()) + self.columns;
+        let fields = usize::from(!self.is_first_load) + 1 + usize::from(self.is_keyless()) + self.names.len();
         tuples.extend_from_slice(&(fields as u16).to_be_bytes());
         if !self.is_first_load {
             tuples.extend_from_slice(&[0, 0, 0, 1, u8::from(is_seen)]);

@@ -6,6 +6,7 @@ mod fact;
 mod file;
 mod include;
 mod load;
+mod location;
 mod lookup;
 mod mask;
 mod model;
@@ -21,6 +22,7 @@ mod warehouse;
 use std::collections::BTreeMap;
 
 use jiff::{civil::Date, tz::TimeZone};
+pub use location::Location;
 pub use source::{TablePattern, is_label};
 pub use sql::Sql;
 pub use suggestion::suggestion;
@@ -56,6 +58,10 @@ pub struct Source {
     pub max_connections: u32,
     /// In a cluster, only workers with this label read the source.
     pub label: Option<String>,
+    /// How many rows a range is meant to hold, in a source that is not cut by blocks.
+    pub range_rows: u32,
+    /// One worker reads all tables, since the database cannot share an instant among several.
+    pub one_snapshot: bool,
     /// Tables to stage although no model reads them.
     pub include: Vec<Located<TablePattern>>,
     pub exclude: Vec<Located<TablePattern>>,
@@ -66,6 +72,8 @@ pub struct Source {
 pub struct TableSettings {
     pub key: Option<Vec<Located<Ident>>>,
     pub exclude_columns: Vec<Located<Ident>>,
+    /// Columns that compare letter by letter in the warehouse, whatever they do in the source.
+    pub exact_text: Vec<Located<Ident>>,
     pub max_deleted: f64,
     pub extract_period: Option<Period>,
 }
@@ -197,6 +205,6 @@ impl Model {
 
 impl Default for TableSettings {
     fn default() -> Self {
-        Self { key: None, exclude_columns: Vec::new(), max_deleted: 0.5, extract_period: None }
+        Self { key: None, exclude_columns: Vec::new(), exact_text: Vec::new(), max_deleted: 0.5, extract_period: None }
     }
 }

@@ -137,6 +137,10 @@ impl<'a> Setting<'a> {
         })
     }
 
+    pub fn flag(&self) -> Result<bool> {
+        self.value.as_bool().ok_or_else(|| self.must_be("true or false", "true"))
+    }
+
     pub fn as_count(&self) -> Option<u32> {
         self.value.as_integer().and_then(|integer| u32::from_str_radix(integer.as_str(), integer.radix()).ok())
     }

@@ -10,6 +10,8 @@ use crate::{Ident, Located, Result};
 const DEFAULT_CONNECTIONS: u32 = 20;
 /// One holds the snapshot, and one reads.
 const FEWEST_CONNECTIONS: u32 = 2;
+const DEFAULT_RANGE_ROWS: u32 = 250_000;
+const MOST_RANGE_ROWS: u32 = 500_000;
 
 /// A table's name with `*`, `?` and `[a-z]` as wildcards. Case counts.
 #[derive(Clone, Debug)]
@@ -41,7 +43,17 @@ pub(super) fn read(setting: &Setting, warehouse_schema: &Ident) -> Result<Source
             .mistake(format!("a source is staged in a schema of its name, and `{}` is for other tables", name.as_str()))
             .remedy("Rename the source. Its `schema` setting says which schema to read."));
     }
-    let section = setting.section(&["url", "schema", "include", "exclude", "tables", "max_connections", "label"])?;
+    let section = setting.section(&[
+        "url",
+        "schema",
+        "include",
+        "exclude",
+        "tables",
+        "max_connections",
+        "label",
+        "range_rows",
+        "one_snapshot",
+    ])?;
     let patterns = |key| section.optional(key, |list| list.list(TablePattern::read)).map(Option::unwrap_or_default);
     let tables = section.optional("tables", Setting::entries)?.unwrap_or_default();
     let max_connections = section.optional("max_connections", |limit| limit.connection_limit(FEWEST_CONNECTIONS))?;
@@ -51,6 +63,8 @@ pub(super) fn read(setting: &Setting, warehouse_schema: &Ident) -> Result<Source
         schema: section.optional("schema", Setting::name)?,
         max_connections: max_connections.unwrap_or(DEFAULT_CONNECTIONS),
         label: section.optional("label", label)?,
+        range_rows: section.optional("range_rows", range_rows)?.unwrap_or(DEFAULT_RANGE_ROWS),
+        one_snapshot: section.optional("one_snapshot", Setting::flag)?.unwrap_or(false),
         include: patterns("include")?,
         exclude: patterns("exclude")?,
         tables: tables.iter().map(table).collect::<Result<_>>()?,
@@ -67,10 +81,22 @@ fn label(setting: &Setting) -> Result<String> {
     label.map(str::to_owned).ok_or_else(|| setting.must_be("made of letters, digits, `-`, `_` and `.`", r#""eu-west""#))
 }
 
+fn range_rows(setting: &Setting) -> Result<u32> {
+    let rows = setting.as_count().filter(|rows| (1..=MOST_RANGE_ROWS).contains(rows));
+    rows.ok_or_else(|| setting.must_be(&format!("a whole number from 1 to {MOST_RANGE_ROWS}"), "50000"))
+}
+
 fn table(setting: &Setting) -> Result<(Ident, Located<TableSettings>)> {
     let name = setting.key_as_name()?;
-    let section =
-        setting.section(&["key", "changes", "exclude_columns", "max_deleted", "date_column", "extract_period_days"])?;
+    let section = setting.section(&[
+        "key",
+        "changes",
+        "exclude_columns",
+        "exact_text",
+        "max_deleted",
+        "date_column",
+        "extract_period_days",
+    ])?;
     section.optional("changes", |changes| changes.choice(&[("compare", ())]))?;
     let key = section.optional("key", Setting::key_columns)?;
     let exclude_columns = section.optional("exclude_columns", Setting::distinct_columns)?.unwrap_or_default();
@@ -85,10 +111,14 @@ fn table(setting: &Setting) -> Result<(Ident, Located<TableSettings>)> {
         number.ok_or_else(|| share.must_be("a share from 0 to 1", "0.5"))
     })?;
     let max_deleted = max_deleted.unwrap_or(TableSettings::default().max_deleted);
+    let exact_text = section.optional("exact_text", Setting::distinct_columns)?.unwrap_or_default();
     let extract_period = section.period("extract_period_days")?;
     Ok((
         name.value,
-        Located { value: TableSettings { key, exclude_columns, max_deleted, extract_period }, place: name.place },
+        Located {
+            value: TableSettings { key, exclude_columns, exact_text, max_deleted, extract_period },
+            place: name.place,
+        },
     ))
 }
 

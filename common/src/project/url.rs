@@ -1,71 +1,42 @@
-//! Where a database is, as the project writes it: a secret, with `${NAME}` still to be filled in.
+//! Where a source or the warehouse is, as the project writes it: a secret, with `${NAME}` still to be filled in.
 
 use std::{
     env::{self, VarError},
+    path::{self, PathBuf},
     sync::LazyLock,
 };
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::setting::Setting;
+use super::{Location, location::Form, setting::Setting};
 use crate::{Place, Result, postgres::Endpoint};
 
 pub(super) static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}").expect("the pattern is valid"));
 
-/// A colon stays, so that one variable can hold `user:password`.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b':');
-
 #[derive(Clone, Debug)]
 pub struct Url {
     text: SecretString,
     place: Place,
-}
-
-#[derive(Clone, Copy)]
-enum Form {
-    Url,
-    Keywords,
-}
-
-impl Form {
-    /// The start of the text is enough to tell.
-    fn of(text: &str) -> Option<Self> {
-        let (word, rest) = text.split_at(text.find([':', '='])?);
-        let word = word.trim().to_ascii_lowercase();
-        if rest.starts_with('=') {
-            word.chars().all(|letter| letter.is_ascii_alphabetic() || letter == '_').then_some(Self::Keywords)
-        } else {
-            (rest.starts_with("://") && matches!(word.as_str(), "postgres" | "postgresql")).then_some(Self::Url)
-        }
-    }
-
-    /// Escapes `value` if it stands for a user, a password or a parameter's value.
-    /// Elsewhere it may hold several parts, such as `host:port/database`.
-    fn escape(self, value: String, before: &str, after: &str) -> String {
-        let follows_equals =
-            |separators: &[char]| before.rsplit(separators).next().is_some_and(|part| part.contains('='));
-        let in_user_info = after.matches(['@', '/', '?']).next() == Some("@");
-        let in_quotes = before.replace(r"\\", "").replace(r"\'", "").matches('\'').count() % 2 == 1;
-        match self {
-            Self::Url if in_user_info || follows_equals(&['?', '&']) => {
-                utf8_percent_encode(&value, ESCAPED).to_string()
-            }
-            Self::Keywords if in_quotes || before.trim_end().ends_with('=') || follows_equals(&[' ', '\t', '\n']) => {
-                let backslash = |letter: char| (letter.is_whitespace() || "\\'".contains(letter)).then_some('\\');
-                value.chars().flat_map(|letter| backslash(letter).into_iter().chain([letter])).collect()
-            }
-            _ => value,
-        }
-    }
+    /// Where a relative path starts.
+    folder: PathBuf,
+    is_warehouse: bool,
 }
 
 impl Url {
     pub(super) fn read(setting: &Setting) -> Result<Self> {
-        let text = setting.text()?.trim();
-        let url = Self { text: text.into(), place: setting.place.clone() };
+        Self::new(setting, false)
+    }
+
+    pub(super) fn read_postgres(setting: &Setting) -> Result<Self> {
+        Self::new(setting, true)
+    }
+
+    fn new(setting: &Setting, is_warehouse: bool) -> Result<Self> {
+        let (text, folder) = (setting.text()?.trim(), setting.file.folder().to_owned());
+        let url = Self { text: text.into(), place: setting.place.clone(), folder, is_warehouse };
         if VARIABLE.split(text).any(|between| between.contains("${")) {
             return Err(url
                 .place
@@ -74,7 +45,7 @@ impl Url {
         }
         let before_variables = VARIABLE.split(text).next().unwrap_or_default();
         if before_variables == text || before_variables.contains("://") {
-            url.require_postgres(before_variables)?;
+            url.allow(Form::of(before_variables))?;
         }
         Ok(url)
     }
@@ -83,27 +54,51 @@ impl Url {
         &self.place
     }
 
-    /// Fills in `${NAME}` and what libpq would take from the environment.
+    /// The warehouse. Fills in `${NAME}` and what libpq would take from the environment.
     pub fn resolve(&self) -> Result<Endpoint> {
-        Endpoint::parse(self.expand(|name| env::var(name))?.expose_secret()).map_err(|error| error.at(&self.place))
+        self.endpoint(&self.expand(|name| env::var(name))?.1)
     }
 
-    fn expand(&self, variable: impl Fn(&str) -> Result<String, VarError>) -> Result<SecretString> {
+    /// A source of any kind.
+    pub fn locate(&self) -> Result<Location> {
+        let (form, text) = self.expand(|name| env::var(name))?;
+        let folder = |path: &str| Ok(Location::Folder(path::absolute(self.folder.join(path))?));
+        match form {
+            Form::PostgresUrl | Form::Keywords => self.endpoint(&text).map(Location::Postgres),
+            Form::MySqlUrl => Ok(Location::MySql(text)),
+            Form::SqlServerUrl | Form::AdoNet => Ok(Location::SqlServer(text)),
+            Form::FileUrl => {
+                let (_, path) = text.expose_secret().split_once("://").unwrap_or_default();
+                folder(&percent_decode_str(path).decode_utf8_lossy())
+            }
+            Form::Path => folder(text.expose_secret()),
+        }
+    }
+
+    fn endpoint(&self, text: &SecretString) -> Result<Endpoint> {
+        Endpoint::parse(text.expose_secret()).map_err(|error| error.at(&self.place))
+    }
+
+    fn expand(&self, variable: impl Fn(&str) -> Result<String, VarError>) -> Result<(Form, SecretString)> {
         let written = self.text.expose_secret();
+        // The first that shows. A password that is filled in later must not make it look like another.
+        let mut form = None;
         let (mut expanded, mut done) = (String::new(), 0);
         for found in VARIABLE.captures_iter(written) {
             let (range, name) = (found.get_match().range(), &found[1]);
             let value = self.usable(name, variable(name))?;
             expanded += &written[done..range.start];
-            expanded += &match Form::of(&expanded) {
+            if !expanded.is_empty() {
+                form = form.or_else(|| Form::of(&format!("{expanded}{}", &written[range.start..])));
+            }
+            expanded += &match form {
                 Some(form) => form.escape(value, &written[..range.start], &written[range.end..]),
                 None => value.trim().to_owned(),
             };
             done = range.end;
         }
         expanded += &written[done..];
-        self.require_postgres(&expanded)?;
-        Ok(expanded.into())
+        Ok((self.allow(form.or_else(|| Form::of(&expanded)))?, expanded.into()))
     }
 
     fn usable(&self, name: &str, value: Result<String, VarError>) -> Result<String> {
@@ -119,13 +114,20 @@ impl Url {
             .remedy(format!("Set it before you run Longshore: export {name}=...")))
     }
 
-    fn require_postgres(&self, text: &str) -> Result<Form> {
-        Form::of(text).ok_or_else(|| {
-            self.place.mistake("only PostgreSQL is supported, and this is not a PostgreSQL URL").remedy(
-                "Use postgres://user@host:5432/database, or `host=... dbname=...`, or ${NAME} for a variable that \
-                 holds one of them.",
-            )
-        })
+    fn allow(&self, form: Option<Form>) -> Result<Form> {
+        match form {
+            Some(form) if form.is_postgres() || !self.is_warehouse => Ok(form),
+            _ if self.is_warehouse => {
+                Err(self.place.mistake("the warehouse is PostgreSQL, and this is not a PostgreSQL URL").remedy(
+                    "Use postgres://user@host:5432/database, or `host=... dbname=...`, or ${NAME} for a variable that \
+                     holds one of them.",
+                ))
+            }
+            _ => Err(self.place.mistake("this names no kind of source that Longshore reads").remedy(
+                "Use a URL that starts with postgres://, mysql:// or sqlserver://, a connection string, a folder such \
+                 as ./exports, or ${NAME} for a variable that holds one of them.",
+            )),
+        }
     }
 }
 
@@ -137,12 +139,12 @@ mod tests {
     const PASSWORD: &str = r"p@s/s:?#%41 'ö\&=${X}";
 
     fn url(written: &str) -> Url {
-        load(&format!("[warehouse]\nurl = \"{written}\"\n{CUSTOMER}")).unwrap().warehouse.url
+        accepted(&format!("[sources.erp]\ninclude = '*'\nurl = \"{written}\"")).sources.remove(0).url
     }
 
     fn expand(written: &str, value: &str) -> Result<String> {
         let variable = |name: &str| if name == "V" { Ok(value.to_owned()) } else { Err(VarError::NotPresent) };
-        url(written).expand(variable).map(|text| text.expose_secret().to_owned())
+        url(written).expand(variable).map(|(_, text)| text.expose_secret().to_owned())
     }
 
     #[test]
@@ -151,6 +153,10 @@ mod tests {
             ("${V}", "postgres://me:a%40b@db/dw\r", "postgres://me:a%40b@db/dw"),
             ("postgres://me@${V}?user=a@b", "db:5/dw", "postgres://me@db:5/dw?user=a@b"),
             ("postgres://${V}@db", "me:pw", "postgres://me:pw@db"),
+            ("mysql://me:${V}@db/erp", "a@b/c", "mysql://me:a%40b%2Fc@db/erp"),
+            ("Password=${V};Server=db", "a;\"b", "Password=\"a;\"\"b\";Server=db"),
+            ("Server=${V},1433;Pwd='x${V}'", "d'b", "Server=d'b,1433;Pwd='xd''b'"),
+            ("exports/${V}", "day=1", "exports/day=1"),
             ("host=db ${V}", "port=5 user=me", "host=db port=5 user=me"),
         ] {
             assert_eq!(expand(written, value).unwrap(), expected);
@@ -176,7 +182,7 @@ mod tests {
         assert_says(&expand("${V}", "").unwrap_err(), "V is empty");
         let error = url("${LONGSHORE_NEVER_SET}").resolve().unwrap_err();
         assert_says(&error, "LONGSHORE_NEVER_SET is not set");
-        assert_eq!(error.place.unwrap().line(), 2);
+        assert_eq!(error.place.unwrap().line(), 5);
     }
 
     #[test]
@@ -187,11 +193,22 @@ mod tests {
     }
 
     #[test]
-    fn other_kinds_of_source_are_refused() {
-        for other in ["sqlserver://${HOST}/erp", "mysql://db/erp?a=b", "./exports/day=1", "exports", "$ERP_URL", ""] {
-            refused(&format!("[sources.erp]\nurl = »'{other}'«"), "only PostgreSQL is supported");
+    fn what_names_no_source_is_refused_and_the_warehouse_is_postgresql() {
+        for other in ["oracle://${HOST}/erp", "me:pw@db/erp", "$ERP_URL", ""] {
+            refused(&format!("[sources.erp]\nurl = »'{other}'«"), "no kind of source");
         }
-        assert_says(&expand("${V}", "mysql://db/erp").unwrap_err(), "only PostgreSQL is supported");
+        assert_says(&expand("${V}", "oracle://db/erp").unwrap_err(), "no kind of source");
+        for other in ["mysql://db/erp?a=b", "Server=db", "./exports"] {
+            refused_whole(&format!("[warehouse]\nurl = »'{other}'«"), "not a PostgreSQL URL");
+        }
+    }
+
+    #[test]
+    fn a_folder_is_found_from_the_project_file() {
+        for written in ["exports/a b", "./exports/a b", "file://exports/a%20b"] {
+            let url = url(written);
+            assert!(matches!(url.locate(), Ok(Location::Folder(path)) if path == url.folder.join("exports/a b")));
+        }
     }
 
     #[test]

@@ -12,7 +12,7 @@ const FEWEST_CONNECTIONS: u32 = 5;
 
 pub(super) fn read(setting: &Setting) -> Result<Warehouse> {
     let section = setting.section(&["url", "schema", "time_zone", "publish", "keep_batches", "max_connections"])?;
-    let url = Url::read(section.required("url", r#""${WAREHOUSE_URL}""#)?)?;
+    let url = Url::read_postgres(section.required("url", r#""${WAREHOUSE_URL}""#)?)?;
     let schema = section.optional("schema", Setting::name)?;
     schema.iter().try_for_each(refuse_reserved_schema)?;
     section.optional("publish", |publish| publish.choice(&[("merge", ())]))?;

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use longshore_common::{Column, Ident, TableName, postgres::Endpoint};
-use longshore_sources::{Range, Survey};
+use longshore_sources::{Address, Range, Survey};
 use longshore_warehouse::{
     Batch, Durations,
     staging::{Layout, StagedTable},
@@ -34,11 +34,14 @@ struct Estate {
     seconds: Vec<f64>,
 }
 
+fn endpoint() -> Endpoint {
+    Endpoint::parse_with("postgres://me:secret@db.test/erp?sslmode=disable", &|_| None).unwrap()
+}
+
 /// Sizes follow Zipf's law, from 100 GB down to 10 kB. Speeds differ tenfold, and from night to night by a third. One
 /// table in 500 is a slow view, whose size says nothing.
 fn estate() -> Estate {
     let (mut estate, mut random) = (Estate::default(), StdRng::seed_from_u64(1));
-    let endpoint = Endpoint::parse_with("postgres://me:secret@db.test/erp?sslmode=disable", &|_| None).unwrap();
     let column =
         |number| Column { name: Ident::new(format!("column_{number}")), sql_type: "text".into(), collation: None };
     let columns: Vec<_> = (0..20).map(column).collect();
@@ -54,6 +57,7 @@ fn estate() -> Estate {
             name: format!("{number}/{part}"),
             recipe: "r".repeat(180),
             bytes: (bytes - part * RANGE_BYTES).min(RANGE_BYTES),
+            is_unchanged: false,
         };
         let ranges: Vec<_> = (0..bytes.div_ceil(RANGE_BYTES)).map(range).collect();
         let name = TableName::new("erp", format!("table_{number}"));
@@ -62,27 +66,17 @@ fn estate() -> Estate {
         let layout = Layout { columns: columns.clone(), key: None, extract_period: None };
         estate.surveyed.tables.push(StagedTable::new(number as i32, name, layout, 1).unwrap());
         let (columns, bookmark) = (columns.clone(), "b".repeat(200));
-        let survey = Survey {
-            columns,
-            excluded: Vec::new(),
-            key: None,
-            ranges,
-            indexable: true,
-            has_one_reader: false,
-            member_key: None,
-            reads_everything: None,
-            bookmark,
-        };
+        let survey = Survey { columns, ranges, indexable: true, bookmark, ..Survey::default() };
         estate.surveyed.readings.push(Reading::new(number, number * DATABASES / TABLES, survey));
     }
-    let database = |_| Database { seats: SEATS_PER_DATABASE, ..Database::new(endpoint.clone(), &[]) };
+    let database = |_| Database { seats: SEATS_PER_DATABASE, ..Database::new(Address::Postgres(endpoint()), &[]) };
     estate.surveyed.databases = (0..DATABASES).map(database).collect();
     estate
 }
 
 fn plan(estate: &Estate, durations: &Durations) -> Work {
     let batch = Batch { number: 2, time: Default::default(), date: Default::default(), previous: 1, amends: false };
-    Work::plan(&batch, &estate.surveyed.databases[0].endpoint, WORKERS, &estate.surveyed, durations).unwrap()
+    Work::plan(&batch, &endpoint(), WORKERS, &estate.surveyed, durations).unwrap()
 }
 
 /// The share of the workers' time, from the first lease to the last report, that goes into reading.

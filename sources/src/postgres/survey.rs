@@ -76,7 +76,7 @@ impl Snapshot {
             shape: xxh3_64(format!("{RANGE_BYTES} {shape}").as_bytes()),
             files: table.leaves.iter().map(|leaf| (leaf.oid, hash_file(leaf))).collect(),
         };
-        let last = wanted.bookmark.as_deref().map(serde_json::from_str::<Bookmark>).transpose()?;
+        let last = wanted.last::<Bookmark>().filter(|_| !wanted.full);
 
         let mut reads_everything = if table.leaves.iter().any(|leaf| !leaf.is_heap) {
             Some("it is a view or a foreign table")
@@ -99,7 +99,12 @@ impl Snapshot {
             }
         } else {
             let recipe = Recipe { snapshot: self.id.clone(), table: wanted.table.clone(), blocks: None };
-            ranges.push(Range { name: "all".into(), recipe: serde_json::to_string(&recipe)?, bytes: RANGE_BYTES });
+            ranges.push(Range {
+                name: "all".into(),
+                recipe: serde_json::to_string(&recipe)?,
+                bytes: RANGE_BYTES,
+                is_unchanged: false,
+            });
         }
         Ok(Survey {
             key: table.keys.iter().find(|key| !key.iter().any(|name| wanted.exclude_columns.contains(name))).cloned(),
@@ -110,7 +115,9 @@ impl Snapshot {
             indexable,
             has_one_reader: self.id.is_none(),
             reads_everything,
+            has_shortcut: indexable,
             bookmark: serde_json::to_string(&bookmark)?,
+            ..Survey::default()
         })
     }
 
@@ -132,6 +139,7 @@ impl Snapshot {
                     name: format!("{}/{first}", leaf.oid),
                     recipe: serde_json::to_string(&recipe)?,
                     bytes: (leaf.bytes - number * RANGE_BYTES).min(RANGE_BYTES) + leaf.toast_bytes / count,
+                    is_unchanged: false,
                 })
             })
             .collect()

@@ -83,7 +83,8 @@ impl Lookup {
     /// The join condition between a row and any version of its member. Text compares as in the dimension.
     pub fn names_member(&self, row: &str, member: &str) -> String {
         sql::all(self.on.iter().map(|(on, key)| {
-            let needs_cast = key.sql_type == "citext" || key.sql_type == "date" && on.is_time();
+            let needs_cast =
+                ["citext", "bpchar"].contains(&key.sql_type.as_str()) || key.sql_type == "date" && on.is_time();
             let cast = if needs_cast { format!("::{}", key.sql_type) } else { String::new() };
             let collation = key.collation.iter().map(|it| format!(" collate {}", sql::collation_name(it))).join("");
             format!("{member}.{} = {row}.{}{cast}{collation}", key.name, on.name)

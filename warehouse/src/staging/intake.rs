@@ -5,7 +5,7 @@ use std::pin::Pin;
 use bytes::Bytes;
 use futures::SinkExt;
 use indoc::{formatdoc, indoc};
-use longshore_common::{Literal, Result, TableName, postgres::Pool};
+use longshore_common::{Altered, Literal, Result, TableName, postgres::Pool};
 use serde::{Deserialize, Serialize};
 use tokio_postgres::{CopyInSink, types::Type};
 
@@ -33,7 +33,7 @@ pub struct Destination {
 /// One tally for each range of a task, in order.
 pub type Manifest = Vec<Tally>;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     /// All that the range holds now.
     pub rows: u64,
@@ -42,6 +42,9 @@ pub struct Tally {
     /// Unchanged rows had to be read too.
     pub read_all: bool,
     pub seconds: f64,
+    /// Of the rows seen.
+    #[serde(default, skip_serializing_if = "Altered::is_empty")]
+    pub altered: Altered,
 }
 
 impl std::ops::Add for Tally {
@@ -54,6 +57,7 @@ impl std::ops::Add for Tally {
             gone: self.gone + other.gone,
             read_all: self.read_all || other.read_all,
             seconds: self.seconds + other.seconds,
+            altered: self.altered + other.altered,
         }
     }
 }

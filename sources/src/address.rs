@@ -1,0 +1,60 @@
+//! A source of any kind, and the way to reach it.
+
+use longshore_common::{
+    Error, Result,
+    postgres::Endpoint,
+    project::{self, Location},
+};
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+
+use crate::{Source, postgres::Postgres};
+
+/// It holds credentials, and so can be neither displayed nor debugged. Sources at one address share a connection.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Address {
+    Postgres(#[serde(with = "sealed_endpoint")] Endpoint),
+}
+
+impl Address {
+    pub fn of(source: &project::Source) -> Result<Self> {
+        let address = match source.url.locate()? {
+            Location::Postgres(endpoint) => Ok(Self::Postgres(endpoint)),
+            _ => Err(Error::project("this release cannot read that kind of source")),
+        };
+        address.map_err(|error| error.at(source.url.place()))
+    }
+
+    pub async fn connect(&self) -> Result<Box<dyn Source>> {
+        Ok(match self {
+            Self::Postgres(endpoint) => Box::new(Postgres::connect(endpoint).await?),
+        })
+    }
+
+    /// The form that a lease carries: complete, so that a worker needs no environment or certificate of its own.
+    pub fn seal(&self) -> Result<SecretString> {
+        Ok(serde_json::to_string(self)?.into())
+    }
+
+    pub fn unseal(sealed: &str) -> Result<Self> {
+        // The parser's own message could quote a secret.
+        serde_json::from_str(sealed).map_err(|_| {
+            Error::failed("the source's address in a lease is not in the expected form")
+                .remedy("Use the same release of Longshore everywhere.")
+        })
+    }
+}
+
+mod sealed_endpoint {
+    use longshore_common::postgres::Endpoint;
+    use secrecy::ExposeSecret;
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(endpoint: &Endpoint, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(endpoint.seal().expose_secret())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Endpoint, D::Error> {
+        Endpoint::unseal(&String::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
+}
