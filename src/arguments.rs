@@ -30,6 +30,12 @@ pub enum Command {
     Check,
     /// Show recent batches, or one in detail
     Status(Status),
+    /// Put the warehouse and staging back as they were after an earlier batch
+    Rollback(Rollback),
+    /// Replay staged history through models as they are now written
+    Rebuild(Rebuild),
+    /// Erase the past versions of one source row from staging, and from what is kept for rollback
+    Forget(Forget),
     /// Load a small shop into a throwaway PostgreSQL, change it, and load it again
     Demo(Demo),
     /// Serve the project to workers and to `run`
@@ -60,6 +66,13 @@ pub struct Run {
     /// Let this table past the delete guard, this once; may be repeated
     #[arg(long, value_name = "SOURCE.TABLE")]
     pub allow_deletes: Vec<String>,
+    #[command(flatten)]
+    pub following: Following,
+}
+
+/// Where a batch runs, and how its result is shown.
+#[derive(Args, Default)]
+pub struct Following {
     /// Print the result as one line of JSON
     #[arg(long)]
     pub json: bool,
@@ -78,6 +91,45 @@ pub struct Status {
     #[arg(long, value_name = "N", default_value_t = 20)]
     pub limit: u32,
     /// Print one line of JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Rollback {
+    /// The batch to go back to [default: the one before the last]
+    #[arg(long, value_name = "BATCH")]
+    pub to: Option<i32>,
+    /// Print the result as one line of JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+#[command(after_help = TOKEN_HELP)]
+pub struct Rebuild {
+    /// The models to rebuild; the others follow them
+    #[arg(value_name = "MODEL", required = true)]
+    pub models: Vec<String>,
+    /// Leave this batch out of their history, now and in later rebuilds; may be repeated
+    #[arg(long, value_name = "BATCH", value_delimiter = ',')]
+    pub skip: Vec<i32>,
+    /// Rebuild only this key, with a value for each of its columns; may be repeated
+    #[arg(long, value_name = "VALUE", num_args = 1.., allow_negative_numbers = true)]
+    pub key: Vec<String>,
+    #[command(flatten)]
+    pub following: Following,
+}
+
+#[derive(Args)]
+pub struct Forget {
+    /// The staged table
+    #[arg(value_name = "SOURCE.TABLE")]
+    pub table: String,
+    /// The row's key, with a value for each of its columns
+    #[arg(required = true, allow_negative_numbers = true)]
+    pub key: Vec<String>,
+    /// Print the result as one line of JSON
     #[arg(long)]
     pub json: bool,
 }

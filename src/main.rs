@@ -9,6 +9,7 @@ mod cluster;
 mod demo;
 mod network;
 mod output;
+mod recovery;
 mod run;
 
 use std::{io::IsTerminal, process::ExitCode};
@@ -56,6 +57,9 @@ async fn execute(Arguments { config, command }: Arguments) -> Result<()> {
                 (None, _) => output::history(&batches),
             }
         }
+        Command::Rollback(options) => recovery::roll_back(&Project::load(&config)?, &options).await,
+        Command::Rebuild(options) => run::rebuild(config, options).await,
+        Command::Forget(options) => recovery::forget(&Project::load(&config)?, &options).await,
         Command::Demo(options) => demo::demo(&options).await,
         Command::Coordinator(options) => cluster::coordinate(config, &options).await,
         Command::Worker(options) => cluster::work(&options).await,

@@ -1,7 +1,8 @@
-//! `longshore run`. Alone, it hosts a coordinator and workers, and talks to them as it would to a cluster.
+//! `longshore run` and `rebuild`. Alone, each hosts a coordinator and workers, and talks to them as it would to a cluster.
 
 use std::{
     net::Ipv4Addr,
+    num::NonZeroUsize,
     path::PathBuf,
     time::{Duration, Instant},
 };
@@ -12,7 +13,7 @@ use longshore_proto::{Empty, Remote, RunRequest, Token, Trust, event::Kind};
 use longshore_worker::Worker;
 
 use crate::{
-    arguments::Run,
+    arguments::{Following, Rebuild, Run},
     output::{self, progress::Bars},
 };
 
@@ -31,16 +32,31 @@ struct Follower {
 
 pub async fn run(project_file: PathBuf, options: &Run) -> Result<()> {
     let request = RunRequest {
-        id: format!("{:032x}", rand::random::<u128>()),
         at: options.at.clone(),
         full: options.full,
         only: options.only.clone(),
         allow_deletes: options.allow_deletes.clone(),
+        ..RunRequest::default()
     };
+    submit(project_file, request, options.workers, &options.following).await
+}
+
+pub async fn rebuild(project_file: PathBuf, Rebuild { models, skip, key, following }: Rebuild) -> Result<()> {
+    let rebuild = Some(longshore_proto::Rebuild { models, skip, keys: key });
+    submit(project_file, RunRequest { rebuild, ..RunRequest::default() }, Some(NonZeroUsize::MIN), &following).await
+}
+
+async fn submit(
+    project_file: PathBuf,
+    request: RunRequest,
+    workers: Option<NonZeroUsize>,
+    options: &Following,
+) -> Result<()> {
+    let request = RunRequest { id: format!("{:032x}", rand::random::<u128>()), ..request };
     let mut follower = Follower { request, batch: None, alone_since: None };
     let outcome = match options.way.remote() {
         Ok(Some(cluster)) => follower.follow_cluster(&cluster, options).await,
-        Ok(None) => follower.follow_own(project_file, options).await,
+        Ok(None) => follower.follow_own(project_file, workers).await,
         Err(error) => Err(error),
     };
     match outcome {
@@ -59,7 +75,7 @@ pub async fn run(project_file: PathBuf, options: &Run) -> Result<()> {
 }
 
 impl Follower {
-    async fn follow_own(&mut self, project_file: PathBuf, options: &Run) -> Result<Summary> {
+    async fn follow_own(&mut self, project_file: PathBuf, workers: Option<NonZeroUsize>) -> Result<Summary> {
         let token = Token::random()?;
         let listener = Listener::bind((Ipv4Addr::LOCALHOST, 0).into(), "--listen", None)?;
         let remote = Remote::fixed(&listener.url(), &Trust::default(), token.clone())?;
@@ -70,11 +86,11 @@ impl Follower {
         tokio::select! {
             outcome = self.follow(&remote, PATIENCE_ALONE) => outcome,
             Err(error) = coordinator.serve(listener) => Err(error),
-            Err(error) = worker.work(options.workers.map_or_else(cores, |workers| workers.get())) => Err(error),
+            Err(error) = worker.work(workers.map_or_else(cores, NonZeroUsize::get)) => Err(error),
         }
     }
 
-    async fn follow_cluster(&mut self, cluster: &Remote, options: &Run) -> Result<Summary> {
+    async fn follow_cluster(&mut self, cluster: &Remote, options: &Following) -> Result<Summary> {
         // An address at which nobody has ever answered is a mistake to report at once.
         if options.way.coordinator.is_some() {
             cluster.call(|mut client| async move { client.greet(Empty {}).await }).await?;

@@ -24,6 +24,7 @@ pub enum Status {
     Running,
     Published,
     Failed,
+    RolledBack,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,6 +63,8 @@ pub enum Method {
     /// The model was evaluated for the keys that can have changed.
     AffectedKeys,
     WholeQuery,
+    /// The model was rebuilt from staged history.
+    Replayed,
     Skipped,
 }
 

@@ -38,6 +38,14 @@ impl Attempt<'_> {
         let Self { coordinator, project, order, reporter, started } = *self;
         let settings = &coordinator.settings;
         let catalog = Catalog::load(warehouse).await?;
+        let time = match order.rebuild {
+            // No time passes, or periods and versions would begin that no source has been read for.
+            Some(_) => catalog.published_time.ok_or_else(|| {
+                Error::failed("there is no history to replay, since no batch has been published")
+                    .remedy("Run `longshore run`.")
+            })?,
+            None => time,
+        };
         let (batch, durations) =
             Batch::start(warehouse, &project.warehouse, &catalog, time, order, settings.cluster()).await?;
         reporter.begin(batch.number);
@@ -51,7 +59,9 @@ impl Attempt<'_> {
             succession.sift(warehouse, &surveyed, &work, reporter).await?;
         }
 
-        let models = model::describe(warehouse.begin().await?, project, &catalog, &surveyed.tables).await?;
+        let models =
+            model::describe(warehouse.begin().await?, project, &catalog, &surveyed.tables, order.rebuild.as_ref())
+                .await?;
         *attempts += 1;
         staging::provide(warehouse, &batch, &unprovided(&surveyed)).await?;
         model::reshape(warehouse, &models).await?;
@@ -60,13 +70,28 @@ impl Attempt<'_> {
         }
         coordinator.snapshots.keep(&mut surveyed.databases);
         let (tables, readings, models) = (&surveyed.tables[..], &surveyed.readings[..], &models[..]);
-        Pipeline { warehouse, batch: &batch, coordinator, reporter, tables, readings, models, started }.run(work).await
+        Pipeline {
+            warehouse,
+            settings: &project.warehouse,
+            batch: &batch,
+            coordinator,
+            reporter,
+            tables,
+            readings,
+            models,
+            started,
+        }
+        .run(work)
+        .await
     }
 
     async fn survey(&self, catalog: &Catalog, batch: &Batch, succession: Option<&Succession<'_>>) -> Result<Surveyed> {
         let Self { coordinator: Coordinator { settings, .. }, project, order, .. } = *self;
         let only = Names::new("--only", &order.only);
         let surveyor = Surveyor { project, catalog, only, full: order.full, batch: batch.number };
+        if order.rebuild.is_some() {
+            return surveyor.survey_staging();
+        }
         let limit = SURVEY_ALLOWANCE * settings.patience;
         let mut surveyed = tokio::time::timeout(limit, surveyor.survey_after(succession)).await.map_err(|_| {
             Error::new(ErrorKind::Transient, format!("a source did not list its tables within {} s", limit.as_secs()))

@@ -39,7 +39,7 @@ pub async fn run(
     coordinator.snapshots.release();
     if let Some(warehouse) = run.warehouse {
         if outcome.is_ok()
-            && let Err(error) = warehouse.while_held(warehouse.prune(project.warehouse.keep_batches)).await
+            && let Err(error) = warehouse.while_held(warehouse.prune(&project.warehouse)).await
         {
             reporter.notice(format!("The next run will tidy up, since this one could not: {error}"));
         }

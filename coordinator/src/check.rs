@@ -23,7 +23,7 @@ pub async fn check(project: &Project) -> Result<Vec<Finding>> {
     let (transaction, catalog) = model::preview(&project.warehouse).await?;
     let surveyor = Surveyor { project, catalog: &catalog, only: Names::new("--only", &[]), full: false, batch: 0 };
     let Surveyed { tables, readings, .. } = surveyor.survey().await?;
-    let models = model::describe(transaction, project, &catalog, &tables).await?;
+    let models = model::describe(transaction, project, &catalog, &tables, None).await?;
     Ok(readings
         .iter()
         .map(|reading| of_table(&tables[reading.table], reading))
@@ -52,6 +52,7 @@ fn of_table(table: &StagedTable, Reading { survey, .. }: &Reading) -> Finding {
 
 fn of_model(model: &Model) -> Finding {
     let how = match model.obstacle() {
+        None if model.is_additive() => "incremental, by adding differences".to_owned(),
         None => "incremental".to_owned(),
         Some((obstacle, true)) => format!("evaluated in whole in every batch, because of {obstacle}"),
         Some(_) if model.tables_read().next().is_none() => "evaluated only when it is edited".to_owned(),

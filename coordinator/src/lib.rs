@@ -12,6 +12,7 @@ mod office;
 mod pipeline;
 mod progress;
 mod reading;
+mod recovery;
 mod roster;
 mod scheduler;
 mod selection;
@@ -26,6 +27,7 @@ pub use check::{Finding, check};
 pub use election::Candidacy;
 pub use longshore_warehouse::history;
 pub use member::{Coordinator, DEFAULT_LEASE_TIME, Role, Settings};
+pub use recovery::{forget, roll_back};
 pub use server::{Listener, probe, serve_probes};
 
 /// A panic elsewhere has already ended the work that the value belonged to.

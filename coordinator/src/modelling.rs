@@ -1,4 +1,4 @@
-//! Prepares the models in parallel, and writes each into the publishing transaction as early as it can be.
+//! Prepares the models in parallel, and adds each to the publication as early as it can be.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,10 +8,10 @@ use std::{
 
 use futures::{FutureExt, StreamExt, future::try_join_all, stream::FuturesUnordered};
 use itertools::Itertools;
-use longshore_common::{Phase, Result, TableName};
+use longshore_common::{Result, TableName, project};
 use longshore_proto::progress::Step;
 use longshore_warehouse::{
-    Batch, Publication, Warehouse, add_placeholders, keep_before_images,
+    Batch, Publication, Warehouse, add_placeholders,
     model::{self, Inputs, Model, Prepared},
     staging::Settled,
 };
@@ -29,12 +29,12 @@ pub struct Modelling<'a> {
     publish_meter: Meter<'a>,
 }
 
-/// The open publishing transaction, and every model in order.
+/// The open publication, and every model in order.
 pub struct Draft<'a> {
     pub publication: Publication<'a>,
     pub models: Vec<Prepared<'a>>,
     pub prepared_at: Instant,
-    /// The places of the models that are not yet in the transaction.
+    /// The places of the models that are not yet part of it.
     waiting: BTreeSet<usize>,
     /// The staged tables that each aggregate reads.
     aggregate_inputs: Vec<Vec<Settled<'a>>>,
@@ -47,13 +47,17 @@ impl<'a> Modelling<'a> {
         Self { warehouse, batch, models, prepare_meter, publish_meter }
     }
 
-    pub async fn prepare_all(&self, staged: BTreeMap<&TableName, Pending<'_, Settled<'a>>>) -> Result<Draft<'a>> {
+    pub async fn prepare_all(
+        &self,
+        settings: &project::Warehouse,
+        staged: BTreeMap<&TableName, Pending<'_, Settled<'a>>>,
+    ) -> Result<Draft<'a>> {
         let mut prepared: Vec<Pending<Arc<Prepared>>> = Vec::new();
         for model in self.models.iter().take_while(|model| !model.is_aggregate()) {
             let needed = model.models_needed().map(|number| (number, prepared[number].clone())).collect();
             prepared.push(self.prepare(model, tables_of(model, &staged), needed).boxed().shared());
         }
-        let mut publication = Publication::begin(self.warehouse, self.batch).await?;
+        let mut publication = Publication::begin(self.warehouse, settings, self.batch, self.models).await?;
         let ((models, waiting), (_, prepared_at)) = tokio::try_join!(
             self.publish_early(&mut publication, &prepared),
             timed(try_join_all(prepared.iter().cloned()))
@@ -73,18 +77,15 @@ impl<'a> Modelling<'a> {
         &self,
         Draft { publication, models, waiting, aggregate_inputs, .. }: &mut Draft<'a>,
     ) -> Result<()> {
-        for number in add_placeholders(self.warehouse, self.batch, models).await? {
-            if !waiting.contains(&number) {
-                publication.apply(&models[number]).await?;
-            }
-        }
-        for &number in &*waiting {
-            self.publish(publication, &mut models[number]).await?;
-        }
+        let grown = add_placeholders(self.warehouse, self.batch, models).await?;
+        let due =
+            models.iter_mut().enumerate().filter(|(number, _)| waiting.contains(number) || grown.contains(number));
+        publication.add(due.map(|(_, prepared)| prepared).collect()).await?;
+        waiting.iter().for_each(|&number| self.publish_meter.advance(&models[number].model.table));
         for (model, tables) in self.models[models.len()..].iter().zip(std::mem::take(aggregate_inputs)) {
             let inputs =
                 Inputs { tables, models: model.models_needed().map(|number| (number, &models[number])).collect() };
-            let aggregate = publication.aggregate(self.warehouse, model, &inputs).await?;
+            let aggregate = publication.add_aggregate(model, &inputs).await?;
             self.prepare_meter.advance(&model.table);
             self.publish_meter.advance(&model.table);
             models.push(aggregate);
@@ -120,22 +121,15 @@ impl<'a> Modelling<'a> {
             // A dimension goes in before the rows that point to it, for the sake of users' foreign keys.
             let follows =
                 prepared.model.models_needed().any(|other| waiting.contains(&other) || !models.contains_key(&other));
-            if follows || prepared.lacks_members || prepared.model.is_new() {
+            if follows || prepared.lacks_members || prepared.model.is_new() || !publication.takes_models_early() {
                 waiting.insert(number);
             } else {
-                self.publish(publication, &mut prepared).await?;
+                publication.add(vec![&mut prepared]).await?;
+                self.publish_meter.advance(&prepared.model.table);
             }
             models.insert(number, prepared);
         }
         Ok((models.into_values().collect(), waiting))
-    }
-
-    async fn publish(&self, publication: &mut Publication<'_>, prepared: &mut Prepared<'_>) -> Result<()> {
-        let started = Instant::now();
-        tokio::try_join!(publication.apply(prepared), keep_before_images(self.warehouse, self.batch, prepared))?;
-        prepared.timings.add(Phase::Publish, started.elapsed());
-        self.publish_meter.advance(&prepared.model.table);
-        Ok(())
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use longshore_common::{Error, ErrorKind, Result, project::Project};
 use longshore_proto::RunRequest;
-use longshore_warehouse::{Order, Record, busy, look_up};
+use longshore_warehouse::{Order, Rebuild, Record, busy, look_up};
 use tokio::{sync::Mutex, task::JoinHandle};
 
 use crate::{Coordinator, batch, progress::Reporter};
@@ -34,12 +34,14 @@ impl Office {
 impl Coordinator {
     /// Returns the reporter of the request's batch, which may have started or even ended under another leader.
     pub(crate) async fn admit(self: &Arc<Self>, request: RunRequest) -> Result<Arc<Reporter>> {
-        let RunRequest { id, at, full, only, allow_deletes } = request;
+        let RunRequest { id, at, full, only, allow_deletes, rebuild } = request;
+        let rebuild = rebuild.map(|it| Rebuild { models: it.models, skip: it.skip, keys: it.keys });
         let mut job = self.office.0.lock().await;
         if let Some(job) = job.as_ref().filter(|job| job.id == id) {
             return Ok(job.reporter.clone());
         }
         let project = Project::load(&self.settings.project_file)?;
+        rebuild.iter().try_for_each(|rebuild| rebuild.check(&project))?;
         let record = if self.settings.is_alone() { None } else { self.look_up(&project, &id).await? };
         if let Some((batch, outcome)) = record.as_ref().and_then(|record| Some((record.batch, record.outcome()?))) {
             let reporter = Reporter::default();
@@ -56,7 +58,7 @@ impl Coordinator {
                 self.start(&mut job, project, order, None)?;
                 refusal(Some(batch))
             }
-            None => self.start(&mut job, project, Order { id, full, only, allow_deletes }, at),
+            None => self.start(&mut job, project, Order { id, full, only, allow_deletes, rebuild }, at),
         }
     }
 

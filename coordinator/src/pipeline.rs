@@ -11,7 +11,9 @@ use futures::{
     future::{BoxFuture, Shared, try_join_all},
 };
 use itertools::Itertools;
-use longshore_common::{Altered, Error, Method, Phase, Result, Status, Summary, TableName, TableSummary, Timings};
+use longshore_common::{
+    Altered, Error, Method, Phase, Result, Status, Summary, TableName, TableSummary, Timings, project,
+};
 use longshore_proto::progress::Step;
 use longshore_warehouse::{
     Batch, Read, Warehouse,
@@ -31,6 +33,7 @@ use crate::{
 
 pub struct Pipeline<'a> {
     pub warehouse: &'a Warehouse,
+    pub settings: &'a project::Warehouse,
     pub batch: &'a Batch,
     pub coordinator: &'a Coordinator,
     pub reporter: &'a Reporter,
@@ -77,7 +80,7 @@ impl<'a> Pipeline<'a> {
             self.read(work, senders, &read_meter),
             timed(try_join_all(staged.values().cloned())),
             self.index_new_tables(staged.values().cloned().collect()),
-            modelling.prepare_all(settled.collect()),
+            modelling.prepare_all(self.settings, settled.collect()),
         )?;
         modelling.complete(&mut draft).await?;
         let Draft { publication, models, prepared_at, .. } = draft;
@@ -89,7 +92,7 @@ impl<'a> Pipeline<'a> {
             bookmark: &survey.bookmark,
             is_indexed: survey.indexable,
         });
-        publication.commit(&read.collect_vec(), &self.summary(&tables, &models, marks)).await?;
+        publication.commit(&read.collect_vec(), &models, &self.summary(&tables, &models, marks)).await?;
         Ok(self.summary(&tables, &models, marks))
     }
 

@@ -48,6 +48,14 @@ impl Surveyor<'_> {
         self.survey_after(None).await
     }
 
+    /// For a batch that reads no source.
+    pub fn survey_staging(&self) -> Result<Surveyed> {
+        let mut surveyed = Surveyed::default();
+        self.add_unread_tables(&tables_mentioned(self.project), &mut surveyed.tables)
+            .map_err(|error| error.remedy("Run `longshore run` first."))?;
+        Ok(surveyed)
+    }
+
     /// A database that an earlier attempt has surveyed is not surveyed again, if its snapshot still holds.
     pub async fn survey_after(&self, succession: Option<&Succession<'_>>) -> Result<Surveyed> {
         let mentions = tables_mentioned(self.project);

@@ -6,6 +6,7 @@
 //! A query is evaluated in whole if it has over 10,000 tokens or, with its CTEs written out at each use, is nested
 //! over 32 deep or has over 256 sources of rows.
 
+mod additive;
 mod indexes;
 mod mentions;
 mod parsed;
@@ -18,7 +19,8 @@ mod volatility;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use mentions::{Mention, mentions};
+pub use additive::{Additive, Output, additive};
+pub use mentions::{Mention, mentions, requalify};
 pub use tokens::{functions, single_statement};
 
 use crate::parsed::Parsed;

@@ -17,6 +17,8 @@ pub struct Mention {
     pub table: Table,
     /// The bytes of the schema's name alone, quotes included.
     pub schema_span: Range<usize>,
+    /// Where the table's own name starts.
+    pub name_start: usize,
     /// False where it may be something else, such as `alias.column` in SQL that could only be tokenized.
     pub certain: bool,
 }
@@ -51,11 +53,29 @@ pub fn mentions(sql: &str) -> Vec<Mention> {
         for &(position, certain) in readings {
             if let Some([schema, name, ..]) = names.get(position..) {
                 let table = Table { schema: schema.clone(), name: name.clone() };
-                found.push(Mention { table, schema_span: tokens.lexemes[start + 2 * position].bytes.clone(), certain });
+                let bytes = |part: usize| tokens.lexemes[start + 2 * part].bytes.clone();
+                found.push(Mention {
+                    table,
+                    schema_span: bytes(position),
+                    name_start: bytes(position + 1).start,
+                    certain,
+                });
             }
         }
     }
     found
+}
+
+/// The SQL with what `qualifier` gives in the place of each table's schema and dot.
+pub fn requalify(sql: &str, qualifier: impl Fn(&Table) -> Option<String>) -> String {
+    let (mut text, mut copied) = (String::new(), 0);
+    for Mention { table, schema_span, name_start, .. } in mentions(sql) {
+        if let Some(qualifier) = qualifier(&table).filter(|_| schema_span.start >= copied) {
+            text.extend([&sql[copied..schema_span.start], " ", &qualifier]);
+            copied = name_start;
+        }
+    }
+    text + &sql[copied..]
 }
 
 #[derive(Default)]

@@ -50,6 +50,9 @@ pub fn summary(summary: &Summary) -> Result<()> {
         Status::Published => {
             format!("\nPublished batch {number}, as of {time}, in {took} s ({}).", phases(&summary.seconds))
         }
+        Status::RolledBack => {
+            format!("\nBatch {number}, as of {time}, was published in {took} s, and later rolled back.")
+        }
         Status::Running => format!("Batch {number}, as of {time}, has been running for {took} s."),
         Status::Failed => {
             format!("Batch {number}, as of {time}, failed: {}", summary.error.as_deref().unwrap_or_default())
@@ -69,6 +72,7 @@ pub fn history(batches: &[Summary]) -> Result<()> {
         let status = match batch.status {
             Status::Published => "published".to_owned(),
             Status::Running => "running".to_owned(),
+            Status::RolledBack => "rolled back".to_owned(),
             Status::Failed => {
                 format!("failed: {}", batch.error.as_deref().and_then(|it| it.lines().next()).unwrap_or_default())
             }
@@ -111,6 +115,7 @@ fn method(method: Method) -> &'static str {
         Method::AllRows => "all rows",
         Method::AffectedKeys => "affected keys",
         Method::WholeQuery => "whole query",
+        Method::Replayed => "replayed",
         Method::Skipped => "skipped",
     }
 }

@@ -8,7 +8,7 @@ use longshore_common::{Error, Literal, Result, Status, Summary, project};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Catalog, Transaction, Warehouse,
+    Catalog, Rebuild, Transaction, Warehouse,
     session::{holders, in_time, is_installed, open_pool, time_zone_name},
     sql,
 };
@@ -23,6 +23,9 @@ pub struct Batch {
     pub previous: i32,
     /// The last published batch has the same time, so versions that began then are amended.
     pub amends: bool,
+    pub previous_date: Option<Date>,
+    /// It was published earlier, and a rebuild is going through it again. `previous` is then the last one replayed.
+    pub is_replay: bool,
 }
 
 /// What a `run` asked for.
@@ -32,6 +35,8 @@ pub struct Order {
     pub full: bool,
     pub only: Vec<String>,
     pub allow_deletes: Vec<String>,
+    /// Present when the batch reads no source.
+    pub rebuild: Option<Rebuild>,
 }
 
 /// The batch that an order started.
@@ -80,9 +85,16 @@ impl Batch {
             cluster = Literal(cluster.unwrap_or_default()),
         };
         let reply = warehouse.begin().await?.commit_with(&sql).await?;
-        let date = settings.time_zone.to_datetime(time).date();
-        let batch =
-            Self { number: reply.value(0)?, time, date, previous, amends: catalog.published_time == Some(time) };
+        let date_of = |time| settings.time_zone.to_datetime(time).date();
+        let batch = Self {
+            number: reply.value(0)?,
+            time,
+            date: date_of(time),
+            previous,
+            amends: catalog.published_time == Some(time),
+            previous_date: catalog.published_time.map(date_of),
+            is_replay: false,
+        };
         Ok((batch, serde_json::from_str(reply.text(1).unwrap_or("{}"))?))
     }
 
@@ -125,7 +137,7 @@ impl Record {
 fn records(id: &str, cluster: Option<&str>) -> String {
     formatdoc! {"
         select json_build_object('batch', batch, 'order', options, 'status', status, 'summary', summary, 'error', error,
-                                 'time', to_char(time at time zone 'UTC', 'YYYY-MM-DD\"T\"HH24:MI:SS.US\"Z\"'))
+                                 'time', longshore.rfc_3339(time))
         from longshore.batches where request = {id} or status = 'running' and cluster = {cluster}
         order by request = {id} desc limit 1",
         id = Literal(id),

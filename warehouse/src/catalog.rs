@@ -14,6 +14,8 @@ pub struct Catalog {
     /// The last published batch, or 0.
     pub published: i32,
     pub published_time: Option<Timestamp>,
+    pub(crate) rollback_from: i32,
+
     pub tables: Vec<StagedTable>,
     collations: Vec<Ident>,
     pub(crate) models: Vec<StoredModel>,
@@ -27,6 +29,9 @@ pub(crate) struct StoredModel {
     pub next_key: i64,
     /// The last batch that brought it up to date, or 0 if someone has since truncated or rewritten the table.
     pub batch: i32,
+    /// The last batch that changed its rows, and the last that did so other than by swapping partitions.
+    pub written_batch: i32,
+    pub merged_batch: i32,
     /// False when someone has dropped or renamed the table.
     pub exists: bool,
     /// An estimate.
@@ -35,6 +40,12 @@ pub(crate) struct StoredModel {
     pub has_parked_rows: bool,
     /// Of every column in the table, those no longer selected included.
     pub types: BTreeMap<Ident, String>,
+    /// All columns but generated ones.
+    pub writable: Vec<Ident>,
+    /// Those that hold its rows beside the table itself, the smallest first.
+    pub partitions: Vec<String>,
+    /// By a foreign key.
+    pub is_referenced: bool,
 }
 
 impl Catalog {

@@ -1,14 +1,14 @@
 -- All that a batch must know of the warehouse, as one JSON object.
 select json_build_object(
   'published', s.published,
-  'published_time', (select to_char(time at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')
-                     from longshore.batches where batch = s.published),
-  'collations', array(select collname from pg_collation where collnamespace = 'pg_catalog'::regnamespace
+  'published_time', (select longshore.rfc_3339(time) from longshore.batches where batch = s.published),
+    'rollback_from', s.rollback_from,
+    'collations', array(select collname from pg_collation where collnamespace = 'pg_catalog'::regnamespace
                       and collencoding in (-1, pg_char_to_encoding(getdatabaseencoding()))),
   'tables', array(
     select json_build_object(
       'id', t.id, 'name', json_build_object('schema', t.source, 'name', t.name), 'layout', t.layout,
-      'first_batch', t.first_batch, 'rows', t.row_count, 'bookmark', t.bookmark, 'is_indexed', t.is_indexed,
+      'first_batch', t.first_batch, 'since_batch', t.since_batch, 'rows', t.row_count, 'bookmark', t.bookmark, 'is_indexed', t.is_indexed,
       'unfilled', t.unfilled,
       'has_view', coalesce(t.view = to_regclass(format('%I.%I', t.source, t.name)), false),
       'indexes', array(select indexrelid::regclass::text from pg_index
@@ -23,11 +23,21 @@ select json_build_object(
       'id', m.id, 'name', json_build_object('schema', m.schema, 'name', m.name), 'definition', m.definition,
       'next_key', m.next_key, 'batch', case when m.file = c.relfilenode then m.batch else 0 end,
       'exists', c.oid is not null,
-      'rows', greatest(c.reltuples, 0)::int8,
+      'written_batch', m.written_batch, 'merged_batch', m.merged_batch,
+            'rows', (greatest(c.reltuples, 0) + coalesce(parts.rows, 0))::int8,
+            'partitions', coalesce(parts.names, '{}'),
+            'is_referenced', exists (select from pg_constraint where confrelid = c.oid),
+            'writable', array(select attname from pg_attribute
+                              where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = ''),
       'has_view', coalesce(m.view = to_regclass(format('%I.%I', m.schema, m.name || '_current')), false),
       'has_parked_rows', exists (select from longshore.parked_rows where model = m.id and to_batch is null),
       'types', (select coalesce(json_object_agg(attname, format_type(atttypid, atttypmod)), '{}')
                 from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped))
     from longshore.models m
-    left join pg_class c on c.oid = m.relation and c.oid = to_regclass(format('%I.%I', m.schema, m.name))))
+    left join pg_class c on c.oid = m.relation and c.oid = to_regclass(format('%I.%I', m.schema, m.name))
+        cross join lateral (
+            select array_agg(p.name order by x.reltuples) as names, sum(greatest(x.reltuples, 0)) as rows
+            from longshore.partitions p join pg_class x on x.oid = to_regclass('longshore_partitions.' || p.name)
+            where p.model = m.id and p.to_batch is null and not p.is_emptied) parts
+        order by m.id))
 from longshore.state s

@@ -34,8 +34,15 @@ impl Lane {
     }
 }
 
-/// As many lanes as the server allows workers to one query, each with about as many of the `rows` rows of `table`.
-pub async fn split(transaction: &mut Transaction, table: &str, column: &Column, rows: u64) -> Result<Vec<Lane>> {
+/// As many lanes as the server allows workers to one query, each with about as many of the `rows` rows of `table`
+/// that `is_costly` holds for.
+pub async fn split(
+    transaction: &mut Transaction,
+    table: &str,
+    is_costly: &str,
+    column: &Column,
+    rows: u64,
+) -> Result<Vec<Lane>> {
     if rows < FEWEST_ROWS || column.sql_type.ends_with(']') {
         return Ok(vec![Lane::default()]);
     }
@@ -48,7 +55,7 @@ pub async fn split(transaction: &mut Transaction, table: &str, column: &Column, 
           select lane::float / lanes
           from least(current_setting('max_parallel_workers_per_gather')::int, {MOST_LANES}) lanes, generate_series(1, lanes - 1) lane
         )) within group (order by {value}))::text
-        from {table} tablesample system ({percent})",
+        from {table} tablesample system ({percent}) where {is_costly}",
         percent = (100.0 * SAMPLE_ROWS / rows as f64).min(100.0),
     };
     let reply = transaction.run(&sql).await?;

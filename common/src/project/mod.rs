@@ -44,7 +44,10 @@ pub struct Warehouse {
     pub schema: Ident,
     /// Always has an IANA name.
     pub time_zone: TimeZone,
+    /// Present when batches are published by exchange: how long one waits for readers.
+    pub exchange_wait: Option<std::time::Duration>,
     pub keep_batches: u32,
+    pub keep_history_days: Option<u32>,
     /// For the coordinator and all workers together.
     pub max_connections: u32,
 }

@@ -1,5 +1,7 @@
 //! `[warehouse]`
 
+use std::time::Duration;
+
 use jiff::tz::{self, TimeZone};
 
 use super::{Url, Warehouse, setting::Setting, suggestion::nearest};
@@ -9,22 +11,37 @@ use crate::{Ident, Located, Result};
 const DEFAULT_CONNECTIONS: u32 = 40;
 /// One for the run lock, one for publishing, two for preparing and one for a worker.
 const FEWEST_CONNECTIONS: u32 = 5;
+const DEFAULT_EXCHANGE_WAIT_SECONDS: u32 = 600;
 
 pub(super) fn read(setting: &Setting) -> Result<Warehouse> {
-    let section = setting.section(&["url", "schema", "time_zone", "publish", "keep_batches", "max_connections"])?;
+    let section = setting.section(&[
+        "url",
+        "schema",
+        "time_zone",
+        "publish",
+        "exchange_wait_seconds",
+        "keep_batches",
+        "keep_history_days",
+        "max_connections",
+    ])?;
     let url = Url::read_postgres(section.required("url", r#""${WAREHOUSE_URL}""#)?)?;
     let schema = section.optional("schema", Setting::name)?;
     schema.iter().try_for_each(refuse_reserved_schema)?;
-    section.optional("publish", |publish| publish.choice(&[("merge", ())]))?;
-    let keep_batches = section.optional("keep_batches", |keep| {
-        keep.as_count().ok_or_else(|| keep.must_be(&format!("a whole number from 0 to {}", u32::MAX), "7"))
-    })?;
+    let exchanges = section.optional("publish", |publish| publish.choice(&[("merge", false), ("exchange", true)]))?;
+    let count = |key, example| {
+        section.optional(key, |it| {
+            it.as_count().ok_or_else(|| it.must_be(&format!("a whole number from 0 to {}", u32::MAX), example))
+        })
+    };
+    let wait = count("exchange_wait_seconds", "600")?.unwrap_or(DEFAULT_EXCHANGE_WAIT_SECONDS);
     let max_connections = section.optional("max_connections", |limit| limit.connection_limit(FEWEST_CONNECTIONS))?;
     Ok(Warehouse {
         url,
         schema: schema.map_or_else(|| Ident::new("dw"), |schema| schema.value),
         time_zone: section.optional("time_zone", time_zone)?.unwrap_or(TimeZone::UTC),
-        keep_batches: keep_batches.unwrap_or(7),
+        exchange_wait: (exchanges == Some(true)).then(|| Duration::from_secs(wait.into())),
+        keep_batches: count("keep_batches", "7")?.unwrap_or(7),
+        keep_history_days: count("keep_history_days", "400")?,
         max_connections: max_connections.unwrap_or(DEFAULT_CONNECTIONS),
     })
 }
@@ -81,7 +98,7 @@ mod tests {
     #[test]
     fn wrong_settings_are_refused() {
         refused_whole("[»warehouse«]", "has no `url`");
-        refused("publish = »'exchange'«", "The only choice is `merge`");
+        refused("publish = »'exchnage'«", "`exchange`");
         refused("max_connections = »4«", "a whole number, 5 or more");
         for count in ["-1", "1.5", "'7'", "4294967296"] {
             refused(&format!("keep_batches = »{count}«"), "a whole number from 0");

@@ -75,7 +75,15 @@ fn estate() -> Estate {
 }
 
 fn plan(estate: &Estate, durations: &Durations) -> Work {
-    let batch = Batch { number: 2, time: Default::default(), date: Default::default(), previous: 1, amends: false };
+    let batch = Batch {
+        number: 2,
+        time: Default::default(),
+        date: Default::default(),
+        previous: 1,
+        amends: false,
+        previous_date: None,
+        is_replay: false,
+    };
     Work::plan(&batch, &endpoint(), WORKERS, &estate.surveyed, durations).unwrap()
 }
 

@@ -102,7 +102,7 @@ select json_build_object(
     from pg_index i join pg_class x on x.oid = i.indexrelid and x.relname ~ '^longshore_[0-9]+_key$',
     unnest(i.indkey) with ordinality part (number, place), pg_attribute a
     where i.indrelid = w.oid and part.place < i.indnkeyatts and (a.attrelid, a.attnum) = (w.oid, part.number)),
-  -- An index on a parent of plain inheritance does not cover its children.
+  -- An index on a parent of plain inheritance does not cover its children, but Longshore's partitions follow theirs.
   'keys', array(
     select k.names
     from pg_index i,
@@ -111,7 +111,8 @@ select json_build_object(
              join pg_attribute a on a.attrelid = i.indrelid and a.attnum = part.number
              where part.place <= i.indnkeyatts) k
     where i.indrelid = w.oid and i.indisunique and i.indisvalid and i.indpred is null and k.sound = i.indnkeyatts
-      and (w.relkind = 'p' or not exists (select from pg_inherits where inhparent = w.oid))
+      and (w.relkind = 'p' or not exists (select from pg_inherits where inhparent = w.oid)
+               or i.indexrelid::regclass::text ~ 'longshore_[0-9]+_pkey$')
     order by i.indisprimary desc, i.indnkeyatts, k.names::text))
 from wanted w join pg_class c on c.oid = w.oid
 left join leaves on leaves.root = w.oid

@@ -107,6 +107,34 @@ impl Story {
         assert_eq!(self.warehouse.value(&digest("shop")), self.source.value(&digest("public")), "staging of {table}");
     }
 
+    /// Every row of the models, of staging and of `longshore.parked`, in order. Columns that are NULL are left out.
+    pub fn contents(&self) -> Vec<String> {
+        self.warehouse.rows(&self.contents_query())
+    }
+
+    /// One statement, for the tables that there are now.
+    pub fn contents_query(&self) -> String {
+        let queries = self.warehouse.rows(
+            "select format('select %L || jsonb_strip_nulls(to_jsonb(t))::text from %1$s t', c.oid::regclass)
+             from pg_class c join pg_namespace n on n.oid = relnamespace
+             where (nspname, relkind) in (('dw', 'r'), ('shop', 'v')) or (nspname, relname) = ('longshore', 'parked')",
+        );
+        format!("{} order by 1", queries.join(" union all "))
+    }
+
+    #[track_caller]
+    pub fn expect_contents(&self, expected: &[String], when: &str) {
+        let found = self.contents();
+        let only_in =
+            |one: &[String], other: &[String]| Vec::from_iter(one.iter().filter(|row| !other.contains(row)).cloned());
+        assert!(
+            found == expected,
+            "{when}: lacks {:#?}\nand should not have {:#?}",
+            only_in(expected, &found),
+            only_in(&found, expected)
+        );
+    }
+
     /// The count and a digest of the rows of each table in `dw` and each view in `shop` that has any. A model's digest
     /// changes whenever a row is written, even with the same values.
     pub fn published(&self) -> Vec<String> {

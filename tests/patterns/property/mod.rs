@@ -1,6 +1,7 @@
 //! After each night of a random history, every model holds what a plain reading of the rules gives.
 //! `LONGSHORE_TEST_SEED` chooses another history.
 
+mod recovery;
 mod rules;
 mod source;
 
@@ -14,7 +15,12 @@ const NIGHTS: usize = 20;
 const DIMENSIONS: [&str; 3] = ["plain", "dated", "moves"];
 
 /// Each with its name, its key's columns and its query.
-const AGGREGATES: [(&str, &str, &str); 6] = [
+const AGGREGATES: [(&str, &str, &str); 7] = [
+    (
+        "by_parent",
+        "['city']",
+        "select p.city, sum(nullif(amount, 3) - 4) as total, count(name) filter (where amount > 5) from dw.ledger_current join dw.plain p using (plain_key) group by p.city",
+    ),
     ("by_order", "['id']", "select id, sum(amount) as total, count(*) from dw.books group by id"),
     ("by_customer", "['customer']", "select customer, max(amount), count(*) from dw.ledger_current group by 1"),
     (
@@ -205,26 +211,45 @@ fn flag(value: bool) -> &'static str {
     if value { "t" } else { "f" }
 }
 
+fn seed() -> u64 {
+    env::var("LONGSHORE_TEST_SEED").map_or(1, |seed| seed.parse().unwrap())
+}
+
+/// Loads one more night, checks every model, and returns the batch's number.
+fn next_night(story: &Story, source: &mut Source, rules: &mut Warehouse) -> u64 {
+    source.next_night();
+    rules.load(source);
+    let time = story.source.value(&format!("select {}", source::date(source.today)));
+    let batch =
+        story.night(&source.sql(), &format!("--at {time} --allow-deletes shop")).json()["batch"].as_u64().unwrap();
+    check(story, source, rules, &format!("batch {batch}"));
+    batch
+}
+
+fn check(story: &Story, source: &Source, rules: &Warehouse, label: &str) {
+    let night = Night { story, source, rules, label: format!("seed {}, {label}, day {}", seed(), source.today) };
+    night.check_dimensions();
+    night.check_overwritten_facts();
+    night.check_growing_facts();
+    night.check_bridge();
+    night.check_aggregates();
+}
+
 #[test]
 fn a_random_history_gives_what_the_rules_say() {
-    let seed = env::var("LONGSHORE_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
     let story = story!(source::SCHEMA, &project());
     story.warehouse.execute(&functions());
-    let (mut source, mut rules) = (Source::new(seed), Warehouse::default());
-    for number in 1..=NIGHTS {
-        source.next_night();
-        rules.load(&source);
-        let time = story.source.value(&format!("select {}", source::date(source.today)));
-        story.night(&source.sql(), &format!("--at {time} --allow-deletes shop"));
-
-        let label = format!("seed {seed}, night {number}, day {}", source.today);
-        let night = Night { story: &story, source: &source, rules: &rules, label };
-        night.check_dimensions();
-        night.check_overwritten_facts();
-        night.check_growing_facts();
-        night.check_bridge();
-        night.check_aggregates();
+    let (mut source, mut rules) = (Source::new(seed()), Warehouse::default());
+    for _ in 0..NIGHTS {
+        next_night(&story, &mut source, &mut rules);
     }
+
+    // Replaying the staged history gives the same again. Only the reversals that re-keying caused are not repeated.
+    let unchanged = "plain dated moves teams sales recent ledger weekly pipeline by_city";
+    story.longshore(&format!("rebuild --json {unchanged}")).succeeded().changed("");
+    story.longshore("rebuild books").succeeded();
+    check(&story, &source, &rules, "rebuilt");
+
     // What was kept up night by night is also what evaluating every query in whole gives.
     story.edit("select ", "select all ");
     story.run(&format!("--full --at {}", story.warehouse.value("select longshore.batch_date()"))).changed("");

@@ -9,7 +9,7 @@ pub const NEVER: Day = 999;
 const ACTIVE_DAYS: Day = 8;
 
 /// Values by the day on which each starts to hold. Neighbours differ, and the first has always held.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Timeline<T>(Vec<(Day, T)>);
 
 impl<T: PartialEq> Timeline<T> {
@@ -33,7 +33,7 @@ impl<T: PartialEq> Timeline<T> {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Member {
     pub cities: Timeline<City>,
     /// The source's latest row. A placeholder has none.
@@ -60,7 +60,7 @@ impl Member {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Dimension(pub BTreeMap<Id, Member>);
 
 impl Dimension {
@@ -89,7 +89,7 @@ impl Dimension {
 }
 
 /// The rows of a standard fact, each with whether it is current.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Standard(pub BTreeMap<Id, (Order, bool)>);
 
 impl Standard {
@@ -105,7 +105,7 @@ impl Standard {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Warehouse {
     /// Versions start at the batch time.
     pub plain: Dimension,

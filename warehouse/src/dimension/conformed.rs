@@ -80,6 +80,9 @@ impl Pattern for Conformed {
     }
 
     fn indexes(&self, model: &Model) -> Vec<(bool, String)> {
-        vec![(false, format!("({}, row_effective_from)", sql::list(&model.definition.member_key)))]
+        vec![(
+            false,
+            format!("({}, row_effective_from)", sql::list(model.members.iter().flat_map(|members| &members.key))),
+        )]
     }
 }

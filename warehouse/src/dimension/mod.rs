@@ -27,6 +27,7 @@ use crate::{
 };
 
 /// What a lookup must know of a dimension.
+#[derive(Clone)]
 pub(crate) struct Members {
     pub key: Vec<Ident>,
     pub surrogate_key: Column,
@@ -122,14 +123,17 @@ fn only_version(is_inferred: bool) -> Vec<String> {
     ["'-infinity'", "'infinity'", &is_inferred.to_string(), "false", "true"].map(str::to_owned).into()
 }
 
-/// Row 0, unless the dimension has it.
+/// Row 0 goes into a new table, or among the changes of one that lacks it.
 pub(crate) fn add_unknown_member(model: &Model, batch: &Batch) -> String {
     let Some(surrogate_key) = model.issued_key() else { return String::new() };
     let keys = [surrogate_key].into_iter().chain(model.lookups.iter().map(|lookup| &lookup.column));
+    let (control, is_added) = if model.is_new() { ("", "") } else { ("longshore_remove, ", "false, ") };
     formatdoc! {"
-        insert into {table} ({keys}, {management}, batch_execution_id, checksum)
-        values ({zeros}{only_version}, {batch}, 0) on conflict do nothing",
+        insert into {work} ({control}{keys}, {management}, batch_execution_id, checksum)
+        select {is_added}{zeros}{only_version}, {batch}, 0 where not exists (select from {table} where {key} = 0)",
+        work = model.work_table(),
         table = model.stored_table(),
+        key = surrogate_key.name,
         keys = sql::list(keys.map(|column| &column.name)),
         management = sql::list(management().iter().map(|column| &column.name)),
         zeros = "0, ".repeat(1 + model.lookups.len()),
@@ -144,6 +148,6 @@ fn tracked_columns<'a>(model: &'a Model, history: &[Ident]) -> Vec<&'a Column> {
 }
 
 /// Every stored row but the unknown member.
-fn is_member(model: &Model) -> String {
+pub(crate) fn is_member(model: &Model) -> String {
     sql::all(model.issued_key().map(|key| format!("{} <> 0", key.name)))
 }

@@ -5,10 +5,11 @@ use longshore_common::{Column, Ident};
 
 use super::{is_member, management, only_version, tracked_columns};
 use crate::{
+    Batch,
     model::{
         Selection,
         compare::Comparison,
-        pattern::{Pattern, Role, Step},
+        pattern::{Pattern, Role, Step, span_has_ended_by},
         versions::{self, Rules},
     },
     sql,
@@ -38,6 +39,10 @@ impl Pattern for Tracked {
 
     fn version(&self) -> Option<Ident> {
         Some(Ident::new("row_effective_from"))
+    }
+
+    fn has_ended_by(&self, batch: &Batch) -> Option<String> {
+        span_has_ended_by(batch)
     }
 
     fn gather(&self, step: Step, selection: &Selection) -> String {

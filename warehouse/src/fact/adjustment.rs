@@ -17,6 +17,7 @@ use crate::{
         pattern::{Pattern, Step, is_current},
         rows::{CONTROL, REWRITTEN},
     },
+    publish::changes::is_target,
     sql,
 };
 
@@ -113,7 +114,7 @@ impl Adjustment {
             select null, false, c.longshore_change, n.*{keys}, c.transaction_type, c.adjustment_date,
                    coalesce(t.row_sequence, 0) + 1 + (e.reverses and not entries.is_reversal)::int, entries.is_reversal, true, {batch},
                    {checksum}
-            from wanted c left join {net} t on t.ctid = c.longshore_target
+            from wanted c left join {net} t on {is_target}
             cross join lateral (select (not t.row_is_reversal and (c.longshore_change = 'd' or not {unchanged} or {rekeyed})) is true) e (reverses)
             cross join lateral (select (not t.row_is_reversal and not e.reverses) is true) f (is_difference)
             cross join (values (true), (false)) entries (is_reversal)
@@ -123,7 +124,7 @@ impl Adjustment {
             keys = keys.format(""),
             batch = batch.number,
             checksum = checksum("n", &model.columns),
-            net = self.net(step),
+            net = self.net(step), is_target = is_target(&model.identity()),
             unchanged = sql::identical("c", "t", others.into_iter().filter(|column| !model.is_added(&column.name))),
             rekeyed = sql::any(rekeyed),
             values = values.format(",\n  "),
@@ -139,7 +140,7 @@ impl Adjustment {
             (false, _) => format!("t.{name}"),
             (true, false) => format!("c.{name}"),
             (true, true) => format!(
-                "case when t.ctid = c.longshore_target and not t.row_is_reversal then c.{name} else '0' end as {name}"
+                "case when t.row_sequence = c.row_sequence and not t.row_is_reversal then c.{name} else '0' end as {name}"
             ),
         });
         let kept = model.lookups.iter().map(|lookup| lookup.column.clone()).chain(self.management());
@@ -194,15 +195,15 @@ impl Pattern for Adjustment {
         let management = formatdoc! {",
             case when d.longshore_row is null then 'normal' else 'adjustment' end as transaction_type,
             case when d.longshore_row is null then {normal_date} else date '{today}' end as adjustment_date,
-            1 as row_sequence, false as row_is_reversal, true as row_is_current",
+            coalesce(d.longshore_version, 1) as row_sequence, false as row_is_reversal, true as row_is_current",
             normal_date = self.normal_date(step, "d"),
             today = step.batch.date,
         };
         overwrite("false", &management)
     }
 
-    fn rekeyable(&self, step: Step) -> String {
-        format!("(select * from {} t where not row_is_reversal)", self.net(step))
+    fn rekeyable(&self, step: Step) -> Option<String> {
+        Some(format!("(select * from {} t where not row_is_reversal)", self.net(step)))
     }
 
     /// A key that is missing, or whose version was removed, is mended in place, since no reversal could keep it whole.
@@ -218,12 +219,13 @@ impl Pattern for Adjustment {
             statements.push(formatdoc! {"
                 insert into {work} ({control}, {names})
                 select {REWRITTEN}, {columns} from {table} t
-                where {is_stale} and not exists (select from {work} c where c.longshore_target = t.ctid)",
-                control = sql::list(CONTROL),
-                names = sql::list(model.stored_names()),
-                columns = sql::list(columns),
-                table = model.table,
-            });
+                where {is_stale} and not exists (select from {work} c where {is_target})",
+            is_target = is_target(&model.identity()),
+                           control = sql::list(CONTROL),
+                           names = sql::list(model.stored_names()),
+                           columns = sql::list(columns),
+                           table = model.table,
+                       });
             statements.push(lookup.resolve_again(step, dimension, &is_stale));
         }
         statements

@@ -3,10 +3,11 @@
 use longshore_common::{Column, Ident};
 
 use crate::{
+    Batch,
     model::{
         Selection,
         compare::Comparison,
-        pattern::{CHANGE, Pattern, Step, is_current, span},
+        pattern::{CHANGE, Pattern, Step, is_current, span, span_has_ended_by},
         versions::{self, Rules},
     },
     sql,
@@ -29,6 +30,10 @@ impl Pattern for Ledger {
 
     fn version(&self) -> Option<Ident> {
         Some(Ident::new("row_effective_from"))
+    }
+
+    fn has_ended_by(&self, batch: &Batch) -> Option<String> {
+        span_has_ended_by(batch)
     }
 
     fn gather(&self, step: Step, selection: &Selection) -> String {

@@ -2,14 +2,11 @@
 
 use indoc::formatdoc;
 use jiff::{ToSpan, civil::Date};
-use longshore_common::{
-    Column, Ident,
-    project::{Cadence, Project},
-};
+use longshore_common::{Column, Ident, project::Cadence};
 
 use super::standard::mirror;
 use crate::{
-    Catalog,
+    Batch,
     model::{
         Model, Selection,
         compare::Comparison,
@@ -19,11 +16,7 @@ use crate::{
     sql,
 };
 
-pub struct Periodic {
-    cadence: Cadence,
-    /// The date of the last published batch.
-    last_date: Option<Date>,
-}
+pub struct Periodic(pub Cadence);
 
 pub fn first_day(cadence: Cadence, date: Date) -> Date {
     match cadence {
@@ -46,15 +39,8 @@ pub fn time_of_row(cadence: Cadence, step: Step) -> String {
 }
 
 impl Periodic {
-    pub fn new(cadence: Cadence, catalog: &Catalog, project: &Project) -> Self {
-        Self {
-            cadence,
-            last_date: catalog.published_time.map(|time| project.warehouse.time_zone.to_datetime(time).date()),
-        }
-    }
-
     fn period(&self, step: Step) -> String {
-        format!("date '{}'", first_day(self.cadence, step.batch.date))
+        format!("date '{}'", first_day(self.0, step.batch.date))
     }
 
     fn own_columns(&self, step: Step) -> String {
@@ -64,7 +50,7 @@ impl Periodic {
 
 impl Pattern for Periodic {
     fn name(&self) -> &'static str {
-        match self.cadence {
+        match self.0 {
             Cadence::Day => "daily snapshot",
             Cadence::Week => "weekly snapshot",
             Cadence::Month => "monthly snapshot",
@@ -88,7 +74,11 @@ impl Pattern for Periodic {
     }
 
     fn cadence(&self) -> Option<Cadence> {
-        Some(self.cadence)
+        Some(self.0)
+    }
+
+    fn has_ended_by(&self, batch: &Batch) -> Option<String> {
+        Some(format!("t.snapshot_date < '{}'", first_day(self.0, batch.date)))
     }
 
     fn gather(&self, step: Step, selection: &Selection) -> String {
@@ -103,8 +93,8 @@ impl Pattern for Periodic {
     /// A model that missed batches has no rows in a period later than the last batch's either.
     fn afresh(&self, step: Step) -> Option<String> {
         let model = step.model;
-        let last = first_day(self.cadence, self.last_date?);
-        if last >= first_day(self.cadence, step.batch.date) {
+        let last = first_day(self.0, step.batch.previous_date?);
+        if last >= first_day(self.0, step.batch.date) {
             return None;
         }
         let values = model.names().map(|name| match model.fixed.contains(name) && !model.is_added(name) {

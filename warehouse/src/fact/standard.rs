@@ -2,10 +2,13 @@
 
 use indoc::formatdoc;
 
-use crate::model::{
-    Selection,
-    compare::Comparison,
-    pattern::{CHANGE, Pattern, Step},
+use crate::{
+    Batch,
+    model::{
+        Selection,
+        compare::Comparison,
+        pattern::{CHANGE, Pattern, Step},
+    },
 };
 
 pub struct Standard;
@@ -13,6 +16,10 @@ pub struct Standard;
 impl Pattern for Standard {
     fn name(&self) -> &'static str {
         "standard fact"
+    }
+
+    fn has_ended_by(&self, _: &Batch) -> Option<String> {
+        Some("false".to_owned())
     }
 
     fn gather(&self, step: Step, selection: &Selection) -> String {

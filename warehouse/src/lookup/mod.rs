@@ -21,6 +21,7 @@ use crate::{
     sql,
 };
 
+#[derive(Clone)]
 pub struct Lookup {
     pub column: Column,
     pub place: Place,
@@ -38,7 +39,9 @@ pub struct Lookup {
     pub is_incidental: bool,
     /// Rows of any date may be re-keyed, so they are found by their member.
     pub is_indexed_by_member: bool,
-    /// Without a date, a row stays with the version that it first got. That needs stored keys that still mean the same.
+    /// Without a date, a row stays with the version that it first got.
+    pub can_keep: bool,
+    /// It does so in this batch, since the stored keys still mean the same.
     pub keeps_stored_keys: bool,
     /// The model or its dimension is not as the last batch left it, so any stored key may point to nothing.
     pub missed_batches: bool,
@@ -49,6 +52,7 @@ pub struct Lookup {
     pub fingerprints: (u64, u64),
 }
 
+#[derive(Clone)]
 pub enum AsOf {
     /// The dimension has no versions to choose from.
     Any,
@@ -134,7 +138,7 @@ impl Lookup {
                 step.model.lookups.iter().take_while(|other| other.column != self.column).count()
             );
             let mut conditions = vec![self.names_member("r", &d)];
-            conditions.extend(self.is_in_effect(step, &d));
+            conditions.extend(self.is_in_effect(step, &d, is_stored && dimension.model.rebuild.is_some()));
             conditions.extend(
                 self.is_removed(&format!("{d}.{surrogate_key}"), dimension).map(|removed| format!("not {removed}")),
             );
@@ -210,10 +214,18 @@ impl Lookup {
     }
 
     /// A date means its last instant, which a version holds if it starts on or before that day and ends after it.
-    fn is_in_effect(&self, step: Step, version: &str) -> Option<String> {
+    fn is_in_effect(&self, step: Step, version: &str, was_rebuilt: bool) -> Option<String> {
+        let held_at =
+            |time: &str| format!("{version}.row_effective_from <= {time} and {time} < {version}.row_effective_to");
+        // A row without a date gets the version that was current when it was written.
+        let is_current = match (step.batch.is_replay, was_rebuilt) {
+            (true, _) => held_at(&step.batch.time_sql()),
+            (_, true) => held_at("(select time from longshore.batches where batch = r.batch_execution_id)"),
+            _ => format!("{version}.row_is_current"),
+        };
         let (at, cast) = match &self.as_of {
             AsOf::Any => return None,
-            AsOf::Current => return Some(format!("{version}.row_is_current")),
+            AsOf::Current => return Some(is_current),
             AsOf::Column(column) => {
                 (format!("r.{}", column.name), if column.sql_type == "date" { "::date" } else { "" })
             }
@@ -221,7 +233,7 @@ impl Lookup {
         };
         Some(format!(
             "coalesce({version}.row_effective_from{cast} <= {at} and ({version}.row_is_current or {at} < {version}.row_effective_to{cast}), \
-             {version}.row_is_current)"
+             {is_current})"
         ))
     }
 

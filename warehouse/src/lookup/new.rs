@@ -66,9 +66,15 @@ impl Lookup {
             (written.missing as u8, time_zone_name(&project.warehouse)),
             (members.origin == Origin::Calendar).then_some(&dimension.sql),
         ));
-        let before = model.stored.as_ref().and_then(|stored| stored.definition.lookups.get(&written.column.value));
-        let can_keep =
-            role == Role::Fact && cadence.is_none() && on.iter().all(|column| model.columns.contains(column));
+        let before = model
+            .stored
+            .as_ref()
+            .and_then(|stored| stored.definition.lookups.get(&written.column.value))
+            .filter(|_| number == earlier.len() || !dimension.is_new());
+        let can_keep = role == Role::Fact
+            && dimension.definition.has_versions
+            && cadence.is_none()
+            && on.iter().all(|column| model.columns.contains(column));
         Ok(Self {
             column: Column { name: written.column.value.clone(), ..members.surrogate_key.clone() },
             place: place.clone(),
@@ -81,9 +87,8 @@ impl Lookup {
             is_reflexive: number == earlier.len(),
             is_incidental,
             is_indexed_by_member,
-            keeps_stored_keys: can_keep
-                && dimension.definition.has_versions
-                && before.is_some_and(|before| before.0 == target),
+            can_keep,
+            keeps_stored_keys: can_keep && (model.rebuild.is_some() || before.is_some_and(|before| before.0 == target)),
             missed_batches: [model, dimension].iter().flat_map(|it| &it.stored).any(|it| it.batch != catalog.published),
             is_repointed: before.is_none_or(|before| before.0 != target),
             is_edited: before.is_none_or(|before| before.1 != rules),

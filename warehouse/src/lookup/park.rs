@@ -13,7 +13,7 @@ use crate::{
 };
 
 fn has_parked_rows(model: &Model) -> bool {
-    model.stored.as_ref().is_some_and(|stored| stored.has_parked_rows)
+    model.existing().is_some_and(|stored| stored.has_parked_rows)
 }
 
 pub fn keys_to_retry(Step { model, dimensions, .. }: Step, is_evaluated: bool) -> Option<String> {
@@ -64,7 +64,7 @@ pub fn set_aside(model: &Model) -> Option<String> {
     })
 }
 
-/// Part of the publish. Rows keep the batches from and to which they were parked.
+/// Rows keep the batches from and to which they were parked.
 pub fn record(model: &Model, batch: &Batch) -> String {
     let is_same = "(p.key, p.lookup, p.values) = (w.longshore_key, w.longshore_lookup, w.longshore_values)";
     formatdoc! {"

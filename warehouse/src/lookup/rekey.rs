@@ -9,6 +9,7 @@ use crate::{
     dimension::Origin,
     fact::periodic,
     model::{Outcome, Prepared, pattern::Step, rows::REWRITTEN},
+    publish::changes::is_target,
     sql,
 };
 
@@ -18,6 +19,9 @@ const MOVES_BOUNDARY: &str = "(d.longshore_target is null or d.longshore_remove)
 /// Leaves out the rows that are among the model's changes, whose lookups are fresh.
 pub fn rows_to_rekey(step: Step) -> Option<String> {
     let Step { model, batch, dimensions } = step;
+    if batch.is_replay {
+        return None;
+    }
     let is_concerned = if model.lookups.iter().any(|lookup| lookup.is_edited || lookup.missed_batches) {
         "true".to_owned()
     } else {
@@ -34,10 +38,11 @@ pub fn rows_to_rekey(step: Step) -> Option<String> {
     Some(formatdoc! {"
         select {REWRITTEN}, t.*
         from {rows} t
-        where {is_concerned} and not exists (select from {work} c where c.longshore_target = t.ctid)",
-        rows = model.pattern.rekeyable(step),
-        work = model.work_table(),
-    })
+        where {is_concerned} and not exists (select from {work} c where {is_target})",
+    rows = model.pattern.rekeyable(step).filter(|_| model.rebuild.is_none()).unwrap_or_else(|| format!("(select ctid, * from {})", model.table)),
+    is_target = is_target(&model.identity()),
+           work = model.work_table(),
+       })
 }
 
 impl Lookup {
@@ -56,7 +61,9 @@ impl Lookup {
         }
         conditions
             .extend(self.is_unknown().map(|unknown| format!("{unknown} and {}", self.member_has(dimension, "true"))));
+        let has_lost_version = self.is_removed(&format!("t.{}", self.column.name), dimension);
         match self.has_new_spans(dimension) {
+            has_new_spans if dimension.model.rebuild.is_some() => conditions.extend(has_new_spans.or(has_lost_version)),
             Some(has_new_spans) if is_backdated && matches!(self.as_of, AsOf::Snapshot(_)) => {
                 // A snapshot has no index by member, and no period lasts longer than 31 days.
                 let earliest = format!(
@@ -68,7 +75,7 @@ impl Lookup {
             Some(has_new_spans) if is_backdated || self.is_indexed_by_member => conditions.push(has_new_spans),
             Some(has_new_spans) => {
                 conditions.extend(self.is_recent(batch).map(|recent| format!("{recent} and {has_new_spans}")));
-                conditions.extend(self.is_removed(&format!("t.{}", self.column.name), dimension));
+                conditions.extend(has_lost_version);
             }
             None => {}
         }

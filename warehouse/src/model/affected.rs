@@ -6,7 +6,7 @@ use longshore_common::{Error, ErrorKind, Result};
 use longshore_planner::{self as planner, Plan};
 
 use super::{
-    Inputs, Selection,
+    Inputs, Selection, difference,
     images::{self, Change},
     pattern::Step,
     table_name,
@@ -59,8 +59,15 @@ pub(super) async fn find(
     };
     transaction.run("savepoint probing").await?;
     let found = async {
-        let keys = probe(warehouse, transaction, step, &changes).await?;
-        select(transaction, step, [keys, more].concat()).await
+        let Some(sums) = difference::add_up(transaction, step, &changes).await? else {
+            let keys = probe(warehouse, transaction, step, &changes).await?;
+            return select(transaction, step, [keys, more].concat()).await;
+        };
+        let selection = select(transaction, step, vec![sums.doubtful_keys]).await?;
+        if !selection.as_ref().is_some_and(Selection::is_whole) {
+            transaction.run(&sums.add_changes).await?;
+        }
+        Ok(selection)
     };
     let selection = match found.await {
         // A probe can meet a value that the model filters out, or be more than the planner got right.
@@ -122,7 +129,7 @@ async fn probe(
                 )
             };
             on_old_state.push(keys(&images[0]));
-            on_new_state.push(keys(&images[1]));
+            on_new_state.push(model.in_new_state(&keys(&images[1])));
         }
     }
     if on_old_state.is_empty() {

@@ -43,7 +43,7 @@ impl Comparison<'_> {
     }
 
     /// Creates the temporary table `differing`, with one row for each key, holding
-    /// - `longshore_row`: the key's latest stored row, if it has one;
+    /// - `longshore_row`: the key's latest stored row, if it has one, and `longshore_version` if it can have several;
     /// - `longshore_was_live`, and `longshore_is_present` if it is to be live now;
     /// - the selected and derived columns, as they are to be stored, and the lookup keys that may be kept.
     pub fn differing(&self, Step { model, batch, .. }: Step, selection: &Selection) -> String {
@@ -72,19 +72,20 @@ impl Comparison<'_> {
             [sql::identical("n", "t", others), sql::identical("m", "t", derived.iter().map(|(column, _)| column))];
         formatdoc! {"
             create temp table differing on commit drop as
-            select t.ctid as longshore_row, p.*, s.longshore_copies, n.*, m.*{kept_keys}
+            select t.ctid as longshore_row, {version}p.*, s.longshore_copies, n.*, m.*{kept_keys}
             from {pairs}
             cross join lateral (select coalesce({is_live}, false) as longshore_was_live,
               case when {is_frozen} then {is_live} else s.longshore_copies is not null end as longshore_is_present) p
             cross join lateral (select {values}) n
             cross join lateral (select {derived}) m
             where s.longshore_copies > 1 or longshore_is_present <> longshore_was_live or longshore_is_present and not {same}",
-            kept_keys = model.lookups.iter().map(|lookup| lookup.kept_key("n", "t")).join(""),
-            pairs = selection.pairs(model, &format!("({})", counted(model, selection)), latest),
-            values = values.format(",\n  "),
-            derived = sql::list(derived.iter().map(|(column, value)| format!("{value} as {}", column.name))),
-            same = sql::all(same.into_iter().chain(same_amounts)),
-        }
+                   version = model.pattern.version().map(|name| format!("t.{name} as longshore_version, ")).unwrap_or_default(),
+        kept_keys = model.lookups.iter().map(|lookup| lookup.kept_key("n", "t")).join(""),
+                   pairs = selection.pairs(model, &format!("({})", counted(model, selection)), latest),
+                   values = values.format(",\n  "),
+                   derived = sql::list(derived.iter().map(|(column, value)| format!("{value} as {}", column.name))),
+                   same = sql::all(same.into_iter().chain(same_amounts)),
+               }
     }
 }
 

@@ -4,7 +4,7 @@ use longshore_common::{Method, Result, TableName};
 use tokio_postgres::error::SqlState;
 
 use super::{
-    Model, Outcome, Prepared, Selection,
+    Inputs, Model, Outcome, Prepared, Selection,
     compare::{refuse_bad_keys, refuse_bad_keys_among, refuse_bad_measures},
     indexes,
     pattern::Step,
@@ -13,20 +13,27 @@ use super::{
 use crate::{
     Transaction, Warehouse, dimension,
     lookup::{self, DenseKeys, park},
+    recovery::rebuild::Rebuilt,
     sql,
 };
 
 /// Leaves room on each page, so that an updated row can stay there and no index need be written.
 pub(crate) const STORAGE: &str = "fillfactor = 90";
 
-pub(super) async fn create(warehouse: &Warehouse, step: Step<'_>, prepared: &mut Prepared<'_>) -> Result<()> {
+pub(super) async fn create(
+    warehouse: &Warehouse,
+    step: Step<'_>,
+    prepared: &mut Prepared<'_>,
+    inputs: &Inputs<'_>,
+) -> Result<()> {
     let Step { model, batch, .. } = step;
-    let table = model.work_table();
+    let (table, rebuilt) = (model.work_table(), Rebuilt::of(warehouse, step, inputs).await?);
     let mut transaction = warehouse.begin().await?;
     transaction.look_at(batch.number);
-    let (rows, keys) = fill(&mut transaction, step).await?;
+    let (rows, keys) = fill(&mut transaction, step, rebuilt.as_ref()).await?;
     transaction.commit().await?;
-    (prepared.method, prepared.outcome, prepared.counts.inserted) = (Method::FirstLoad, Outcome::NewTable, keys);
+    (prepared.method, prepared.outcome, prepared.counts.inserted) =
+        (if rebuilt.is_some() { Method::Replayed } else { Method::FirstLoad }, Outcome::NewTable, keys);
     prepared.next_key += rows.cast_signed();
 
     let (null_key, missing) = (sql::any_null("t", &model.key), lookup::lacks_member(model, "t"));
@@ -38,7 +45,7 @@ pub(super) async fn create(warehouse: &Warehouse, step: Step<'_>, prepared: &mut
     let inspected = inspected?;
     let is_repeated = indexed.as_ref().is_err_and(|error| error.code == Some(SqlState::UNIQUE_VIOLATION));
     let mut transaction = warehouse.begin().await?;
-    if inspected.is_true(0) || is_repeated || !model.pattern.indexes(model)[0].0 {
+    if inspected.is_true(0) || is_repeated || !model.definition.has_unique_index() && rebuilt.is_none() {
         refuse_bad_keys_among(&mut transaction, model, &table).await?;
     }
     indexed?;
@@ -55,10 +62,10 @@ pub(super) async fn create(warehouse: &Warehouse, step: Step<'_>, prepared: &mut
         prepared.has_parking = true;
     }
     transaction.queue(&dimension::add_unknown_member(model, batch));
-    transaction.queue(&indexes::primary_key(model, &table));
+    transaction.queue(&model.definition.add_primary_key(model.id, &table));
     transaction.queue(&format!("alter table {table} reset (autovacuum_enabled)"));
     transaction.queue(&sql::analyze_for_joins(&table, &model.key));
-    match DenseKeys::query(model) {
+    match DenseKeys::query(model).filter(|_| rebuilt.is_none() && !batch.is_replay) {
         Some(query) => {
             prepared.dense_keys = DenseKeys::from_reply(model, &transaction.commit_with(&query).await?, keys)?
         }
@@ -68,32 +75,41 @@ pub(super) async fn create(warehouse: &Warehouse, step: Step<'_>, prepared: &mut
 }
 
 /// Returns how many rows it wrote, and for how many keys.
-async fn fill(transaction: &mut Transaction, step: Step<'_>) -> Result<(u64, u64)> {
+async fn fill(transaction: &mut Transaction, step: Step<'_>, rebuilt: Option<&Rebuilt>) -> Result<(u64, u64)> {
     let (model, table) = (step.model, step.model.work_table());
-    let storage = format!("{STORAGE}, autovacuum_enabled = false");
-    if let Some(values) = model.pattern.first_values(step) {
-        let first_rows = rows::first_rows(model, &format!("({})", model.query("")), &values, model.next_key);
-        let sql =
-            format!("create table {table} with ({storage}) as\n{}", rows::finish(step, &first_rows, Purpose::Fill));
-        let rows = transaction.run(&sql).await?.written.pop().unwrap_or(0);
-        return Ok((rows, rows));
-    }
-    let everything = Selection::default();
-    transaction.queue(&create_empty(model, &table, &storage));
-    transaction.queue(&model.pattern.gather(step, &everything));
-    refuse_bad_keys(transaction, model, "differing").await?;
-    let changes = rows::finish(step, &model.pattern.changes(step, &everything), Purpose::Fill);
-    let sql = format!(
-        "insert into {table}\n{changes};\nselect count(*) from (select distinct {} from differing) keys",
-        sql::list(&model.key)
+    let (kind, storage) = (
+        if step.batch.is_replay { "unlogged table" } else { "table" },
+        format!("{STORAGE}, autovacuum_enabled = false"),
     );
-    let mut reply = transaction.run(&sql).await?;
+    let create_from =
+        |rows: &str| format!("create {kind} {table} with ({storage}) as\n{}", rows::finish(step, rows, Purpose::Fill));
+    let sql = match (rebuilt, model.pattern.first_values(step)) {
+        (Some(rebuilt), _) => create_from(&rebuilt.first_rows(model)),
+        (None, Some(values)) => {
+            let sql = create_from(&rows::first_rows(model, &format!("({})", model.query("")), &values, model.next_key));
+            let rows = transaction.run(&sql).await?.written.pop().unwrap_or(0);
+            return Ok((rows, rows));
+        }
+        (None, None) => {
+            let everything = Selection::default();
+            transaction.queue(&create_empty(model, &table, kind, &storage));
+            transaction.queue(&model.pattern.gather(step, &everything));
+            refuse_bad_keys(transaction, model, "differing").await?;
+            format!(
+                "insert into {table}\n{}",
+                rows::finish(step, &model.pattern.changes(step, &everything), Purpose::Fill)
+            )
+        }
+    };
+    let count_keys = format!("select count(*) from (select distinct {} from {table}) keys", sql::list(&model.key));
+    let mut reply = transaction.run(&format!("{sql};\n{count_keys}")).await?;
     Ok((reply.written.pop().unwrap_or(0), reply.value(0)?))
 }
 
-pub(crate) fn create_empty(model: &Model, table: &TableName, storage: &str) -> String {
+/// `kind` is `table` or `unlogged table`.
+pub(crate) fn create_empty(model: &Model, table: &TableName, kind: &str, storage: &str) -> String {
     format!(
-        "create table {table} ({}) with ({storage})",
+        "create {kind} {table} ({}) with ({storage})",
         sql::list(model.stored_columns().iter().map(sql::declaration))
     )
 }
@@ -101,4 +117,8 @@ pub(crate) fn create_empty(model: &Model, table: &TableName, storage: &str) -> S
 pub(crate) fn create_view(model: &Model) -> Option<String> {
     let view = model.current_view()?;
     Some(format!("create or replace view {view} as select * from {} where row_is_current", model.table))
+}
+
+pub(crate) fn create_missing_view(model: &Model) -> String {
+    create_view(model).filter(|_| !model.has_view()).unwrap_or_default()
 }

@@ -23,7 +23,7 @@ use super::{
     written::{self, Written, tables_mentioned},
 };
 use crate::{
-    Catalog, Transaction,
+    Catalog, Rebuild, Transaction,
     catalog::refuse_taken_names,
     session::{SCHEMA, is_installed, open_pool, time_zone_name},
     sql,
@@ -35,6 +35,8 @@ pub(super) struct Description {
     pub columns: Vec<Column>,
     pub reads: Vec<Read>,
     pub user_code: Option<String>,
+    /// A function of the user's that may read tables.
+    pub reading_code: Option<String>,
 }
 
 /// A transaction for [`describe`] and the catalog, without the right to write, so even while a batch runs.
@@ -54,6 +56,7 @@ pub async fn describe(
     project: &Project,
     catalog: &Catalog,
     tables: &[StagedTable],
+    rebuild: Option<&Rebuild>,
 ) -> Result<Vec<Model>> {
     let (rounds, mentioned) = (written::rounds(project, tables)?, tables_mentioned(project));
     let mut stand_ins = StandIns::default();
@@ -63,7 +66,7 @@ pub async fn describe(
     let functions =
         look_up_functions(&mut transaction, &rounds.iter().flatten().map(Written::query).collect_vec()).await?;
 
-    let mut resolver = Resolver::new(project, catalog, tables, functions);
+    let mut resolver = Resolver::new(project, catalog, tables, functions, rebuild);
     for round in &rounds {
         for model in resolver.models.iter().filter(|model| !has_its_shape(model)) {
             for name in [model.table.clone()]
@@ -77,13 +80,16 @@ pub async fn describe(
         let descriptions = describe_round(&mut transaction, &stand_ins, round, resolver.models.len()).await?;
         round.iter().zip(descriptions).try_for_each(|(written, description)| resolver.add(written, description))?;
     }
-    let models = resolver.models;
+    let mut models = resolver.models;
+    // Taking over a table means changing its indexes and all its rows, which only a merge does.
+    let is_exchanged = project.warehouse.exchange_wait.is_some() && models.iter().all(|model| model.replaced.is_none());
+    models.iter_mut().for_each(|model| model.is_exchanged = is_exchanged);
     try_comparisons(&mut transaction, &models).await?;
 
     let mut names = tables.iter().filter(|table| !table.has_view).map(|table| table.name.clone()).collect_vec();
     for model in &models {
-        names.extend(model.is_new().then(|| model.table.clone()));
-        names.extend(model.current_view().filter(|_| !model.stored.as_ref().is_some_and(|stored| stored.has_view)));
+        names.extend(model.existing().is_none().then(|| model.table.clone()));
+        names.extend(model.current_view().filter(|_| !model.has_view()));
     }
     refuse_taken_names(&mut transaction, &names).await?;
     transaction.rollback().await?;

@@ -28,13 +28,19 @@ select json_build_object(
     select json_build_object(
       'table', json_build_object('schema', n.nspname, 'name', c.relname),
       'columns', coalesce((select list from columns where oid = r.oid), '[]'),
-      'used', array(select attname from pg_attribute
+      'is_view', c.relkind = 'v',
+            'used', array(select attname from pg_attribute
                     where attrelid = r.oid and attnum > 0 and not attisdropped and (attnum = any (r.used) or r.uses_whole_rows)
                     order by attnum))
     from reads r join pg_class c on c.oid = r.oid join pg_namespace n on n.oid = c.relnamespace
     where r.view = v.oid
     order by n.nspname, c.relname),
-  -- Operators and casts can hide a user's function from the planner.
+  'reading_code', (
+        select min(pg_describe_object(d.refclassid, d.refobjid, 0))
+        from pg_depend d join pg_proc p on p.oid = d.refobjid join pg_language l on l.oid = p.prolang
+        where d.classid = 'pg_rewrite'::regclass and d.objid = v.rule and d.refclassid = 'pg_proc'::regclass
+          and p.provolatile <> 'i' and l.lanname not in ('c', 'internal') and p.pronamespace <> 'longshore'::regnamespace),
+    -- Operators and casts can hide a user's function from the planner.
   'user_code', (
     select min(pg_describe_object(d.refclassid, d.refobjid, 0)) from pg_depend d
     where d.classid = 'pg_rewrite'::regclass and d.objid = v.rule and d.refclassid in ('pg_proc'::regclass, 'pg_operator'::regclass)

@@ -5,12 +5,18 @@ use itertools::Itertools;
 use longshore_common::Ident;
 
 use super::{Inputs, Model, Outcome, Read};
-use crate::{Batch, sql};
+use crate::{
+    Batch,
+    publish::changes::before_images,
+    sql,
+    staging::{OPEN, StagedTable},
+};
 
 pub(super) struct Change<'a> {
     pub read: &'a Read,
     pub changed: u64,
     pub rows: u64,
+    pub is_fact: bool,
     /// What follows FROM for the old images and the new ones, as `t`. Absent when they do not tell all that changed.
     pub images: Option<[String; 2]>,
 }
@@ -20,27 +26,48 @@ pub(super) fn changes<'a>(model: &'a Model, batch: &Batch, inputs: &Inputs) -> V
     let change = |read: &'a Read| {
         let Some(number) = read.model else {
             let settled = inputs.tables.iter().find(|settled| settled.table.name == read.table)?;
-            let versions = |edge| format!("{} t where {edge} = {}", settled.table.versions(), batch.number);
-            let images = (!settled.changed_throughout()).then(|| ["longshore_to", "longshore_from"].map(versions));
-            return Some(Change { read, changed: settled.counts.total(), rows: settled.rows, images });
+            let images = (!settled.changed_throughout()).then(|| of_staged(settled.table, batch));
+            return Some(Change { read, changed: settled.counts.total(), rows: settled.rows, is_fact: false, images });
         };
         let other = inputs.models[&number];
         let (table, work, written) = (&other.model.table, other.model.work_table(), other.model.stored_names());
-        let shown = if read.table == *table { "true" } else { "t.row_is_current" };
-        let images = [
-            format!("{table} t where t.ctid in (select longshore_target from {work}) and {shown}"),
-            format!("{work} t where not t.longshore_remove and {shown}"),
-        ];
-        let changed = match other.outcome {
-            Outcome::Changes { inserts, updates, removals } => inserts + updates + removals,
-            _ => 0,
+        let (inserts, replaced) = match other.outcome {
+            Outcome::Changes { inserts, updates, removals } => (inserts, updates + removals),
+            _ => (0, 0),
         };
+        let (changed, shown) = (inserts + replaced, read.condition(other.model));
+        let old = match replaced {
+            0 => format!("{table} t where false"),
+            _ => format!("{} t where {shown}", before_images(batch.number, other.model.id)),
+        };
+        let images = [old, format!("{work} t where not t.longshore_remove and {shown}")];
         let is_complete =
             !other.model.is_new() && (changed == 0 || read.used.iter().all(|name| written.contains(name)));
         let rows = other.model.stored.as_ref().map_or(0, |stored| stored.rows);
-        Some(Change { read, changed, rows, images: is_complete.then_some(images) })
+        Some(Change {
+            read,
+            changed,
+            rows,
+            is_fact: other.model.definition.is_fact,
+            images: is_complete.then_some(images),
+        })
     };
     model.reads.iter().filter_map(change).filter(|change| change.changed > 0 || change.images.is_none()).collect()
+}
+
+/// A replay passes over the batches that it skips, and the versions that began and ended among them.
+fn of_staged(table: &StagedTable, batch: &Batch) -> [String; 2] {
+    let (before, now) = (batch.previous.max(table.since_batch.unwrap_or(0)), batch.number);
+    let conditions = match batch.is_replay {
+        false => [format!("longshore_to = {now}"), format!("longshore_from = {now}")],
+        true => [
+            format!(
+                "longshore_to between {before} + 1 and {now} and longshore_to < {OPEN} and longshore_from <= {before}"
+            ),
+            format!("longshore_from between {before} + 1 and {now} and longshore_to > {now}"),
+        ],
+    };
+    conditions.map(|condition| format!("{} t where {condition}", table.versions()))
 }
 
 /// A query with all of the table's columns, of which those that the model does not use are NULL.

@@ -1,48 +1,45 @@
-//! The indexes of a model's table.
+//! The indexes that a model's table has beside those of its pattern.
 
 use itertools::Itertools;
 use longshore_common::{Ident, TableName};
 
-use super::Model;
+use super::{Inputs, Model};
 use crate::{Batch, lookup::Lookup, sql};
 
-fn name(model: &Model, purpose: &str) -> Ident {
-    Ident::new(format!("longshore_{}_{purpose}", model.id))
+pub fn name(model: i32, purpose: &str) -> Ident {
+    Ident::new(format!("longshore_{model}_{purpose}"))
 }
 
 /// Each can be built at the same time as the others.
 pub fn of_new_table(model: &Model, batch: &Batch, table: &TableName) -> Vec<String> {
-    let own = model.pattern.indexes(model).into_iter().enumerate().map(|(place, (is_unique, definition))| {
-        let purpose = if place == 0 { "key".to_owned() } else { format!("key_{place}") };
-        format!(
-            "create {}index {} on {table} {definition}",
-            if is_unique { "unique " } else { "" },
-            name(model, &purpose)
-        )
-    });
-    own.chain(for_rekeying(model, batch, table, |_| true)).collect()
-}
-
-pub fn primary_key(model: &Model, table: &TableName) -> String {
-    let add = |key: &Ident| format!("alter table {table} add constraint {} primary key ({key})", name(model, "pkey"));
-    model.members.as_ref().map(|members| add(&members.surrogate_key.name)).unwrap_or_default()
+    [model.definition.create_indexes(model.id, table), for_rekeying(model, batch, table, |_| true)].concat()
 }
 
 /// On the rows that a change to a dimension can re-key.
 pub fn for_rekeying(model: &Model, batch: &Batch, table: &TableName, wanted: fn(&Lookup) -> bool) -> Vec<String> {
-    let indexes = model.lookups.iter().filter(|lookup| wanted(lookup)).flat_map(|lookup| lookup.rekey_indexes(batch));
-    indexes.unique().map(|(columns, condition)| create(model, table, &columns, condition.as_deref())).collect()
+    let lookups = model.lookups.iter().filter(|lookup| wanted(lookup) && !batch.is_replay);
+    let indexes = lookups.flat_map(|lookup| lookup.rekey_indexes(batch)).unique();
+    indexes.map(|(columns, condition)| create(model, table, &columns, condition.as_deref())).collect()
 }
 
-/// By which an aggregate finds the rows of its groups, unless an index of the table's own will do.
-pub fn for_aggregate(model: &Model, columns: &[Ident]) -> Option<String> {
-    let surrogate_key = model.members.iter().map(|members| &members.surrogate_key.name);
-    let is_covered = surrogate_key.eq(columns) || sql::leads(&model.key, columns) && model.pattern.indexes(model)[0].0;
-    (!is_covered).then(|| create(model, &model.table, &sql::list(columns), None))
+/// The other models' columns by which an aggregate finds the rows of its groups, where they may lack an index.
+pub fn wanted_by_aggregate<'a>(aggregate: &Model, batch: &Batch, inputs: &Inputs<'a>) -> Vec<(&'a Model, String)> {
+    let reads = aggregate.reads.iter().filter_map(|read| Some((read, inputs.models[&read.model?].model)));
+    let reads = reads.filter(|(_, other)| other.is_new() || !aggregate.is_up_to_date(batch.previous));
+    let wanted = reads
+        .flat_map(|(read, other)| aggregate.join_columns(&read.table).into_iter().map(move |columns| (other, columns)));
+    let is_covered = |model: &Model, columns: &[Ident]| {
+        model.definition.surrogate_key.iter().eq(columns)
+            || sql::leads(&model.key, columns) && model.definition.has_unique_index()
+    };
+    wanted
+        .filter(|(other, columns)| !is_covered(other, columns))
+        .map(|(other, columns)| (other, sql::list(columns)))
+        .collect()
 }
 
-fn create(model: &Model, table: &TableName, columns: &str, condition: Option<&str>) -> String {
-    let name = name(model, &format!("{:x}", sql::fingerprint(&(columns, condition.is_some()))));
+pub fn create(model: &Model, table: &TableName, columns: &str, condition: Option<&str>) -> String {
+    let name = name(model.id, &format!("{:x}", sql::fingerprint(&(columns, condition.is_some()))));
     let filter = condition.map(|condition| format!(" where {condition}")).unwrap_or_default();
     format!("create index if not exists {name} on {table} ({columns}){filter}")
 }

@@ -4,7 +4,9 @@ mod affected;
 pub(crate) mod checksum;
 pub(crate) mod compare;
 mod create;
+mod definition;
 mod describe;
+mod difference;
 mod images;
 pub(crate) mod indexes;
 pub(crate) mod pattern;
@@ -18,24 +20,29 @@ mod stand_ins;
 pub(crate) mod versions;
 mod written;
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-pub(crate) use create::{STORAGE, create_empty, create_view};
+pub(crate) use create::{STORAGE, create_empty, create_missing_view, create_view};
+pub(crate) use definition::Definition;
 pub use describe::{describe, preview};
 use longshore_common::{Column, Error, Ident, Place, TableName};
-use longshore_planner::Plan;
+use longshore_planner::{self as planner, Additive, Plan};
 use pattern::{Pattern, Role};
 pub use prepare::{Inputs, Prepared, prepare};
-pub(crate) use prepare::{Outcome, create_empty_changes, gather_changes, survey_changes};
+pub(crate) use prepare::{Outcome, create_empty_changes, gather_changes, has_work, survey_changes, work_out};
 pub use reshape::reshape;
 pub(crate) use resolve::{find, find_time};
 pub(crate) use selection::Selection;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 pub use written::tables_mentioned;
 
-use crate::{catalog::StoredModel, dimension::Members, lookup::Lookup, sql};
+use crate::{Rebuild, catalog::StoredModel, dimension::Members, lookup::Lookup, sql};
+
+/// The schema in which an exchange shows its aggregates the other models as it will leave them.
+pub(crate) const NEXT_STATE: &str = "longshore_next";
 
 /// A model of the project, checked against the warehouse.
+#[derive(Clone)]
 pub struct Model {
     pub table: TableName,
     pub(crate) id: i32,
@@ -46,7 +53,7 @@ pub struct Model {
     pub(crate) columns: Vec<Column>,
     pub(crate) key: Vec<Ident>,
     pub(crate) fixed: Vec<Ident>,
-    pub(crate) pattern: Box<dyn Pattern>,
+    pub(crate) pattern: Arc<dyn Pattern>,
     /// Present in a dimension.
     pub(crate) members: Option<Members>,
     /// The date column, and how many days back changes are applied.
@@ -54,17 +61,25 @@ pub struct Model {
     pub(crate) lookups: Vec<Lookup>,
     pub(crate) reads: Vec<Read>,
     pub(crate) plan: Plan,
+    /// Present in an aggregate that can be kept by adding differences.
+    pub(crate) additive: Option<Additive>,
     pub(crate) definition: Definition,
-    /// Absent when its table must be created.
+    /// Absent when it is loaded from nothing.
     pub(crate) stored: Option<StoredModel>,
+    /// The table that such a model takes over, if it need not be created.
+    pub(crate) replaced: Option<StoredModel>,
     pub(crate) next_key: i64,
+    /// Present when this batch replays its history.
+    pub(crate) rebuild: Option<Rebuild>,
+    pub(crate) is_exchanged: bool,
 }
 
 /// A staged table that a model reads, or in an aggregate another model's table or view.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(crate) struct Read {
     pub table: TableName,
     pub columns: Vec<Column>,
+    pub is_view: bool,
     /// Those that the SQL uses.
     pub used: Vec<Ident>,
     /// The other model's place in the list.
@@ -72,25 +87,11 @@ pub(crate) struct Read {
     pub model: Option<usize>,
 }
 
-/// What is kept of a model, to tell at the next batch what was edited.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Definition {
-    pub kind: String,
-    pub key: Vec<Ident>,
-    pub surrogate_key: Option<Ident>,
-    /// The natural key of a dimension.
-    pub member_key: Vec<Ident>,
-    pub columns: Vec<Ident>,
-    pub measures: Vec<Ident>,
-    /// A hash of its SQL.
-    pub text: u64,
-    /// A hash of all that decides its rows.
-    pub query: u64,
-    /// For each lookup's column, a hash of what it refers to and one of all that decides its value.
-    pub lookups: BTreeMap<Ident, (u64, u64)>,
-    /// A member may have several versions, if only from a `history` that it once had.
-    pub has_versions: bool,
-    pub is_backdated: bool,
+impl Read {
+    /// True of the rows `t` of the other model that it shows, since it may be that model's view.
+    pub fn condition(&self, other: &Model) -> &'static str {
+        if self.table == other.table { "true" } else { "t.row_is_current" }
+    }
 }
 
 impl Model {
@@ -109,6 +110,11 @@ impl Model {
             Plan::Incremental(_) => None,
             Plan::Whole { obstacle, volatile } => Some((obstacle, *volatile)),
         }
+    }
+
+    /// It is an aggregate whose groups need not be read again when some of their rows change.
+    pub fn is_additive(&self) -> bool {
+        self.additive.is_some()
     }
 
     pub fn tables_read(&self) -> impl Iterator<Item = &TableName> {
@@ -172,9 +178,18 @@ impl Model {
             .then(|| TableName::new(self.table.schema.as_str(), format!("{}_current", self.table.name.as_str())))
     }
 
+    /// The record of its table, if that exists.
+    pub(crate) fn existing(&self) -> Option<&StoredModel> {
+        self.stored.as_ref().or(self.replaced.as_ref())
+    }
+
+    pub(crate) fn has_view(&self) -> bool {
+        self.existing().is_some_and(|stored| stored.has_view)
+    }
+
     /// Its first rows are written out of readers' sight, before the publish.
     pub(crate) fn is_filled_apart(&self) -> bool {
-        self.is_new() && !self.is_aggregate()
+        self.is_new() && (!self.is_aggregate() || self.is_exchanged)
     }
 
     /// Where its rows are while the batch runs.
@@ -193,6 +208,17 @@ impl Model {
 
     pub(crate) fn scratch(&self, purpose: &str) -> TableName {
         TableName::new("longshore_work", format!("longshore_{purpose}_{}", self.id))
+    }
+
+    /// The model's own SQL or one of its probes, made to read other models as this batch leaves them.
+    pub(crate) fn in_new_state(&self, sql: &str) -> String {
+        if !self.is_exchanged || !self.is_aggregate() {
+            return sql.to_owned();
+        }
+        let is_model = |table: &planner::Table| {
+            self.reads.iter().any(|read| read.model.is_some() && read.table == table_name(table))
+        };
+        planner::requalify(sql, |table| is_model(table).then(|| format!("{NEXT_STATE}.")))
     }
 
     /// Names the model, and shows where it is written.

@@ -79,9 +79,14 @@ pub trait Pattern: Send + Sync {
         Vec::new()
     }
 
-    /// The stored rows that may be re-keyed, with their `ctid`.
-    fn rekeyable(&self, step: Step) -> String {
-        format!("(select ctid, * from {})", step.model.stored_table())
+    /// The stored rows that may be re-keyed, with their `ctid`, if they are not simply the table's.
+    fn rekeyable(&self, _: Step) -> Option<String> {
+        None
+    }
+
+    /// True of a stored row `t` that was over by that batch, if a replay from there can give all the others.
+    fn has_ended_by(&self, _: &Batch) -> Option<String> {
+        None
     }
 
     /// All the batch's changes at once, when there is nothing to compare them with.
@@ -107,6 +112,10 @@ pub fn is_current() -> Column {
 
 pub fn span() -> [Column; 2] {
     ["row_effective_from", "row_effective_to"].map(|name| Column::new(name, sql::TIMESTAMPTZ))
+}
+
+pub fn span_has_ended_by(batch: &Batch) -> Option<String> {
+    Some(format!("t.row_effective_to <= {}", batch.time_sql()))
 }
 
 /// What happened to the key of the row `d` of `differing`. One that returns counts as inserted.

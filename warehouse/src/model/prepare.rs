@@ -14,8 +14,9 @@ use super::{
     rows::{self, Purpose, REWRITTEN},
 };
 use crate::{
-    Batch, Transaction, Warehouse, lanes,
+    Batch, Transaction, Warehouse, dimension, lanes,
     lookup::{self, DenseKeys, park},
+    recovery::rebuild::{self, Rebuilt},
     sql,
     staging::Settled,
 };
@@ -81,60 +82,66 @@ pub async fn prepare<'a>(
 ) -> Result<Prepared<'a>> {
     let started = Instant::now();
     let mut prepared = Prepared::skipped(model);
-    let work = async {
-        if model.is_new() {
-            return create::create(
-                warehouse,
-                Step { model, batch, dimensions: &dimensions(model, inputs) },
-                &mut prepared,
-            )
-            .await;
-        }
-        match gather_changes(warehouse, None, batch, &mut prepared, inputs).await? {
-            Some(transaction) => transaction.commit().await,
-            None => Ok(()),
-        }
-    };
-    work.await.map_err(|error| model.blame(error))?;
+    work_out(warehouse, batch, &mut prepared, inputs).await.map_err(|error| model.blame(error))?;
     prepared.timings.add(Phase::Prepare, started.elapsed());
     Ok(prepared)
+}
+
+/// Fills the model's work table, and commits that.
+pub(crate) async fn work_out(
+    warehouse: &Warehouse,
+    batch: &Batch,
+    prepared: &mut Prepared<'_>,
+    inputs: &Inputs<'_>,
+) -> Result<()> {
+    let model = prepared.model;
+    if model.is_new() {
+        create::create(warehouse, Step { model, batch, dimensions: &dimensions(model, inputs) }, prepared, inputs).await
+    } else if has_work(batch, model, inputs) {
+        gather_changes(warehouse, warehouse.begin().await?, batch, prepared, inputs).await?.commit().await
+    } else {
+        Ok(())
+    }
+}
+
+pub(crate) fn has_work(batch: &Batch, model: &Model, inputs: &Inputs) -> bool {
+    let step = Step { model, batch, dimensions: &dimensions(model, inputs) };
+    model.rebuild.is_some()
+        || !matches!(affected::need(step, inputs), Need::Nothing)
+        || model.pattern.afresh(step).is_some()
+        || lookup::rows_to_rekey(step).is_some()
 }
 
 fn dimensions<'a>(model: &Model, inputs: &Inputs<'a>) -> Vec<Option<&'a Prepared<'a>>> {
     model.lookups.iter().map(|it| inputs.models.get(&it.dimension).copied().filter(|_| !it.is_reflexive)).collect()
 }
 
-/// Works in `transaction`, or begins one if there is anything to do. Returns the one that it ends in.
+/// Returns the transaction that it ends in, which is another if the work was cut into lanes.
 pub(crate) async fn gather_changes(
     warehouse: &Warehouse,
-    transaction: Option<Transaction>,
+    mut transaction: Transaction,
     batch: &Batch,
     prepared: &mut Prepared<'_>,
     inputs: &Inputs<'_>,
-) -> Result<Option<Transaction>> {
+) -> Result<Transaction> {
     let (model, work) = (prepared.model, prepared.model.work_table());
     let step = Step { model, batch, dimensions: &dimensions(model, inputs) };
-    let (afresh, need) = (model.pattern.afresh(step), affected::need(step, inputs));
-    if afresh.is_none() && matches!(need, Need::Nothing) && lookup::rows_to_rekey(step).is_none() {
-        return Ok(transaction);
-    }
-    let mut transaction = match transaction {
-        Some(transaction) => transaction,
-        None => warehouse.begin().await?,
-    };
-
-    let is_evaluated;
-    if let Some(rows) = afresh {
-        (prepared.method, is_evaluated) = (Method::WholeQuery, true);
+    let mut is_evaluated = true;
+    if let Some(rebuilt) = Rebuilt::of(warehouse, step, inputs).await? {
+        prepared.method = Method::Replayed;
+        transaction.queue(&create_empty_changes(model));
+        transaction.queue(&rebuilt.changes(step));
+    } else if let Some(rows) = model.pattern.afresh(step) {
+        prepared.method = Method::WholeQuery;
         transaction.look_at(batch.number);
         transaction.queue(&sql::create_scratch(&work, &rows::finish(step, &rows, Purpose::Change)));
         compare::refuse_bad_keys_among(&mut transaction, model, &work).await?;
     } else {
-        let selection = affected::find(warehouse, &mut transaction, step, need).await?;
+        transaction.queue(&create_empty_changes(model));
+        let selection = affected::find(warehouse, &mut transaction, step, affected::need(step, inputs)).await?;
         let is_whole = selection.as_ref().is_some_and(Selection::is_whole);
         (prepared.method, is_evaluated) =
             (if is_whole { Method::WholeQuery } else { Method::AffectedKeys }, selection.is_some());
-        transaction.queue(&create_empty_changes(model));
         if let Some(selection) = selection {
             transaction = evaluate(warehouse, transaction, step, &selection).await?;
         }
@@ -158,9 +165,16 @@ pub(crate) async fn gather_changes(
     if let Some(rows) = lookup::rows_to_rekey(step) {
         transaction.queue(&format!("insert into {work}\n{}", rows::finish(step, &rows, Purpose::Rekey)));
     }
-    transaction.queue(&model.pattern.conclude(step).join(";\n"));
+    match model.rebuild {
+        Some(_) if model.lookups.is_empty() => {}
+        Some(_) => transaction.queue(&rebuild::drop_unchanged(model)),
+        None => transaction.queue(&model.pattern.conclude(step).join(";\n")),
+    }
+    if !model.is_up_to_date(batch.previous) {
+        transaction.queue(&dimension::add_unknown_member(model, batch));
+    }
     survey_changes(&mut transaction, prepared).await?;
-    Ok(Some(transaction))
+    Ok(transaction)
 }
 
 async fn evaluate(
@@ -195,7 +209,7 @@ pub(crate) async fn survey_changes(transaction: &mut Transaction, prepared: &mut
     let model = prepared.model;
     let work = model.work_table();
     // All of a key's rows bear its label, but for those that were only re-keyed. `u` sorts last.
-    let labels = match model.pattern.version().filter(|_| model.pattern.indexes(model)[0].0) {
+    let labels = match model.pattern.version().filter(|_| model.pattern.cadence().is_none()) {
         Some(_) => format!("select min(longshore_change::text) from {work} group by {}", sql::list(&model.key)),
         None => format!("select longshore_change from {work}"),
     };

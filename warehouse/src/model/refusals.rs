@@ -57,7 +57,9 @@ pub(super) fn of_shape(model: &Model, written: &Written) -> Result<()> {
             .mistake(format!("the name `{name}` clashes with a column that Longshore adds or reserves"))
             .remedy(format!("Select it under another name, such as `source_{name}`.")));
     }
-    let Some(old) = model.stored.as_ref().map(|stored| &stored.definition) else { return Ok(()) };
+    let Some(old) = model.stored.as_ref().map(|stored| &stored.definition).filter(|_| model.rebuild.is_none()) else {
+        return Ok(());
+    };
     let new = &model.definition;
 
     // With `select *`, a column can go without the SQL failing.
@@ -87,8 +89,30 @@ pub(super) fn of_shape(model: &Model, written: &Written) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(model
-        .place
-        .mistake(format!("it was loaded {change}"))
-        .remedy("Undo the edit. Or rename the model, or drop its table, to load it afresh without its history."))
+    Err(model.place.mistake(format!("it was loaded {change}")).remedy(format!(
+        "Undo the edit, or run `longshore rebuild {}` to replay its history as it is now written.",
+        model.table.name.as_str()
+    )))
+}
+
+/// An exchange moves a table's rows into partitions, and shows aggregates those that are not yet swapped in.
+pub(super) fn of_exchange(
+    model: &Model,
+    reading_code: Option<&str>,
+    is_staged: impl Fn(&TableName) -> bool,
+) -> Result<()> {
+    if model.existing().is_some_and(|stored| stored.is_referenced) {
+        return Err(model
+            .place
+            .mistake("a foreign key refers to its table, and could not follow its rows through an exchange")
+            .remedy("Drop the foreign key, or use `publish = \"merge\"`."));
+    }
+    let view = model.reads.iter().find(|read| read.is_view && read.model.is_none() && !is_staged(&read.table));
+    match view.map(|read| format!("view {}", read.table.plain())).or(reading_code.map(str::to_owned)).filter(|_| model.is_aggregate()) {
+        Some(culprit) => Err(model
+            .place
+            .mistake(format!("it uses the {culprit}, which would see the models as they were before an exchange"))
+            .remedy("Write that into the aggregate's own SQL, or use `publish = \"merge\"`. A function that reads no table can be made IMMUTABLE.")),
+        None => Ok(()),
+    }
 }

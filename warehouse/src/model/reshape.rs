@@ -14,7 +14,7 @@ pub async fn reshape(warehouse: &Warehouse, models: &[Model]) -> Result<()> {
 }
 
 async fn reshape_one(warehouse: &Warehouse, model: &Model) -> Result<()> {
-    let Some(stored) = &model.stored else { return Ok(()) };
+    let Some(stored) = model.existing() else { return Ok(()) };
     let (mut added, mut widened) = (Vec::new(), Vec::new());
     for column in &model.stored_columns() {
         match stored.types.get(&column.name) {

@@ -1,6 +1,6 @@
 //! Checks a model's settings against its columns, and works out how it will load. No I/O.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use itertools::Itertools;
 use longshore_common::{
@@ -9,9 +9,15 @@ use longshore_common::{
 };
 use longshore_planner::{self as planner, Function, Plan};
 
-use super::{Definition, Model, describe::Description, pattern::Pattern, refusals, written};
+use super::{
+    Definition, Model,
+    describe::Description,
+    difference,
+    pattern::{Pattern, Role},
+    refusals, written,
+};
 use crate::{
-    Catalog,
+    Catalog, Rebuild,
     aggregate::Aggregate,
     bridge::Bridge,
     catalog::StoredModel,
@@ -20,6 +26,7 @@ use crate::{
         accumulating::Accumulating, adjustment::Adjustment, ledger::Ledger, periodic::Periodic, standard::Standard,
     },
     lookup::Lookup,
+    recovery::rebuild,
     session::time_zone_name,
     sql,
     staging::StagedTable,
@@ -30,6 +37,7 @@ pub(super) struct Resolver<'a> {
     catalog: &'a Catalog,
     tables: BTreeMap<&'a TableName, &'a StagedTable>,
     functions: BTreeMap<String, Function>,
+    rebuild: Option<&'a Rebuild>,
     pub models: Vec<Model>,
 }
 
@@ -39,12 +47,14 @@ impl<'a> Resolver<'a> {
         catalog: &'a Catalog,
         tables: &'a [StagedTable],
         functions: BTreeMap<String, Function>,
+        rebuild: Option<&'a Rebuild>,
     ) -> Self {
         Self {
             project,
             catalog,
             tables: tables.iter().map(|table| (&table.name, table)).collect(),
             functions,
+            rebuild,
             models: Vec::new(),
         }
     }
@@ -78,13 +88,17 @@ impl<'a> Resolver<'a> {
             fixed: select.fixed.iter().map(|name| Ok(find(&columns, name)?.name.clone())).collect::<Result<_>>()?,
             next_key: record.map_or(1, |record| record.next_key),
             stored: stored.cloned(),
+            replaced: None,
+            rebuild: None,
+            is_exchanged: false,
+            additive: None,
             reads: description.reads,
             lookups: Vec::new(),
             plan: Plan::Whole { obstacle: "its generated dates".to_owned(), volatile: false },
             definition: Definition::default(),
             table,
             columns,
-            pattern,
+            pattern: Arc::from(pattern),
             members,
             active_period,
         };
@@ -93,12 +107,18 @@ impl<'a> Resolver<'a> {
             read.model = self.models.iter().position(is_read);
         }
         refusals::of_reads(&model, written, &self.models, self.project)?;
+        if self.project.warehouse.exchange_wait.is_some() {
+            refusals::of_exchange(&model, description.reading_code.as_deref(), |table| {
+                self.tables.contains_key(table)
+            })?;
+        }
         model.reads.retain(|read| read.model.is_some() || self.tables.contains_key(&read.table));
         if !matches!(kind, ModelKind::Calendar(_)) {
             model.plan = self.plan(&model, description.user_code);
+            model.additive = difference::plan(&model, &self.known_to(&model));
         }
-
         model.definition = self.definition(&model, kind);
+        self.choose_start(&mut model, kind, record);
         let lookups =
             written.model.lookups().iter().map(|it| Lookup::new(it, &model, &self.models, self.project, self.catalog));
         model.lookups = lookups.try_collect()?;
@@ -109,6 +129,22 @@ impl<'a> Resolver<'a> {
         }
         refusals::of_shape(&model, written)?;
         Ok(model)
+    }
+
+    /// Decides whether the model goes on from its stored rows, from its history, or from nothing.
+    fn choose_start(&self, model: &mut Model, kind: &ModelKind, record: Option<&StoredModel>) {
+        let rebuild = self.rebuild.filter(|rebuild| rebuild.covers(&model.table));
+        let is_useless =
+            |old: &Definition| old.columns.is_empty() || rebuild.is_some() && old.is_other_table(&model.definition);
+        model.replaced = model.stored.take_if(|stored| is_useless(&stored.definition));
+        if matches!(kind, ModelKind::Dimension(_) | ModelKind::Fact(_) | ModelKind::Bridge(_)) {
+            model.rebuild = rebuild.cloned();
+        } else if let Some(stored) = model.stored.as_mut().filter(|_| rebuild.is_some()) {
+            // The others have no history, so evaluating them in whole rebuilds them.
+            stored.batch = 0;
+        }
+        model.definition.skipped =
+            rebuild::skipped(record.map(|record| &record.definition.skipped), model.rebuild.as_ref());
     }
 
     fn pattern(
@@ -122,7 +158,7 @@ impl<'a> Resolver<'a> {
                 Written::Standard => Box::new(Standard),
                 Written::Ledger => Box::new(Ledger),
                 Written::Adjustment { measures } => Box::new(Adjustment::new(fact, measures, columns)?),
-                Written::PeriodicSnapshot(cadence) => Box::new(Periodic::new(*cadence, self.catalog, self.project)),
+                Written::PeriodicSnapshot(cadence) => Box::new(Periodic(*cadence)),
                 Written::AccumulatingSnapshot(milestones) => Box::new(Accumulating::new(milestones, columns)?),
             },
             ModelKind::Bridge(bridge) => Box::new(Bridge::new(bridge, columns)?),
@@ -139,19 +175,23 @@ impl<'a> Resolver<'a> {
         if let Some(code) = user_code {
             return Plan::Whole { obstacle: format!("the {code}"), volatile: true };
         }
-        let plain = |name: &Ident| name.as_str().to_owned();
-        let tables = model.reads.iter().map(|read| {
-            let table = planner::Table { schema: plain(&read.table.schema), name: plain(&read.table.name) };
-            (table, read.columns.iter().map(|column| plain(&column.name)).collect())
-        });
-        let known = planner::Catalog { tables: tables.collect(), functions: self.functions.clone() };
-        match planner::plan(&model.sql, &model.pattern.scope(model).iter().map(plain).collect_vec(), &known) {
+        let scope = model.pattern.scope(model).iter().map(|name| name.as_str().to_owned()).collect_vec();
+        match planner::plan(&model.sql, &scope, &self.known_to(model)) {
             // Its earlier state is gone by the time that its changes are known.
             Plan::Incremental(_) if model.models_needed().any(|other| self.models[other].is_aggregate()) => {
                 Plan::Whole { obstacle: "the aggregate that it reads".to_owned(), volatile: false }
             }
             plan => plan,
         }
+    }
+
+    fn known_to(&self, model: &Model) -> planner::Catalog {
+        let plain = |name: &Ident| name.as_str().to_owned();
+        let tables = model.reads.iter().map(|read| {
+            let table = planner::Table { schema: plain(&read.table.schema), name: plain(&read.table.name) };
+            (table, read.columns.iter().map(|column| plain(&column.name)).collect())
+        });
+        planner::Catalog { tables: tables.collect(), functions: self.functions.clone() }
     }
 
     fn definition(&self, model: &Model, kind: &ModelKind) -> Definition {
@@ -170,8 +210,19 @@ impl<'a> Resolver<'a> {
             _ => {}
         }
         let zone = time_zone_name(&self.project.warehouse);
+        let has_versions =
+            members.is_some_and(|it| it.has_history) || stored.is_some_and(|it| it.definition.has_versions);
         Definition {
+            name: model.table.plain(),
             kind: model.pattern.name().to_owned(),
+            is_fact: model.pattern.role() == Role::Fact,
+            identity: model.identity(),
+            indexes: model.pattern.indexes(model),
+            reads: model.reads.iter().filter(|read| read.model.is_none()).map(|read| read.table.clone()).collect(),
+            keeps_history: !model.fixed.is_empty()
+                || model.active_period.is_some()
+                || if members.is_some() { has_versions } else { model.pattern.version().is_some() },
+            skipped: Default::default(),
             key: model.key.clone(),
             surrogate_key: members.map(|it| it.surrogate_key.name.clone()),
             member_key: members.map(|it| it.key.clone()).unwrap_or_default(),
@@ -181,8 +232,7 @@ impl<'a> Resolver<'a> {
             query: sql::fingerprint(&(&model.sql, &model.columns, &model.fixed, &model.active_period, settings, zone)),
             lookups: BTreeMap::new(),
             is_backdated: members.is_some_and(Members::is_backdated),
-            has_versions: members.is_some_and(|it| it.has_history)
-                || stored.is_some_and(|it| it.definition.has_versions),
+            has_versions,
         }
     }
 }

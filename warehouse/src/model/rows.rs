@@ -44,7 +44,7 @@ impl Model {
     /// The model's query, with the table's types.
     pub(crate) fn query(&self, restriction: &str) -> String {
         let values = self.columns.iter().map(|it| format!("q.{0}::{1} as {0}", it.name, it.sql_type));
-        format!("select {}\nfrom (\n{}\n) q {restriction}", sql::list(values), self.sql)
+        format!("select {}\nfrom (\n{}\n) q {restriction}", sql::list(values), self.in_new_state(&self.sql))
     }
 }
 

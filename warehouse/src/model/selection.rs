@@ -88,9 +88,9 @@ impl Selection {
         }
         let Some(Keys { count, .. }) = &self.keys else {
             let rows = model.stored.as_ref().map_or(0, |stored| stored.rows);
-            return lanes::split(transaction, &model.table.to_string(), column, rows).await;
+            return lanes::split(transaction, &model.table.to_string(), "true", column, rows).await;
         };
-        let lanes = lanes::split(transaction, "affected", column, *count).await?;
+        let lanes = lanes::split(transaction, "affected", "true", column, *count).await?;
         if lanes.len() > 1 {
             transaction.queue(&sql::create_scratch(&model.scratch("affected"), "table affected"));
         }

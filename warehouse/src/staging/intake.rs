@@ -174,7 +174,7 @@ impl<'a> Intake<'a> {
     }
 }
 
-pub(super) fn discard_index(table: i32) -> String {
+pub(crate) fn discard_index(table: i32) -> String {
     formatdoc! {"
         delete from longshore.range_indexes where table_id = {table};
         update longshore.staged_tables set is_indexed = false where id = {table}"}

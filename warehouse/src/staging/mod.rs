@@ -10,6 +10,7 @@ mod intake;
 mod period;
 mod provide;
 mod refill;
+mod renames;
 mod resettle;
 mod settle;
 
@@ -18,6 +19,7 @@ use std::collections::BTreeMap;
 pub use guard::DeleteGuard;
 pub use indexes::build_indexes;
 use indoc::formatdoc;
+pub(crate) use intake::discard_index;
 pub use intake::{Destination, IndexPart, Intake, Manifest, Revoked, Tally, revoke};
 use longshore_common::{
     Column, Error, Ident, Result, TableName, TypeChange,
@@ -52,6 +54,8 @@ pub struct StagedTable {
     pub name: TableName,
     pub layout: Layout,
     pub first_batch: i32,
+    /// The first published batch that staged it.
+    pub(crate) since_batch: Option<i32>,
     /// As of the last published batch. A new table has none.
     pub rows: Option<u64>,
     pub bookmark: Option<String>,
@@ -81,6 +85,7 @@ impl StagedTable {
             name,
             layout,
             first_batch: batch,
+            since_batch: None,
             rows: None,
             bookmark: None,
             is_indexed: false,
@@ -160,7 +165,13 @@ impl StagedTable {
     /// The planner cannot know the batch, and would guess that each comparison with it drops two rows in three.
     /// So one is hidden in a `case`. The other lets the key's index pass over past versions.
     fn view_query(&self) -> String {
-        let batch = "(select coalesce(nullif(current_setting('longshore.as_of', true), '')::int, published) from longshore.state)";
+        // Before it was first staged, a table counts as having had its first staged rows.
+        let batch = format!(
+            "(select coalesce((select greatest(as_of::int, since_batch) from longshore.staged_tables where id = {}
+                               and as_of <> ''), published)
+              from longshore.state, current_setting('longshore.as_of', true) as_of)",
+            self.id
+        );
         formatdoc! {"
             select {columns} from {versions}
             where case when longshore_from <= {batch} then 1 end is not null and longshore_to > {batch}",

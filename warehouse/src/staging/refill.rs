@@ -3,7 +3,7 @@
 use indoc::formatdoc;
 use longshore_common::{Ident, Result};
 
-use super::{OPEN, StagedTable};
+use super::{OPEN, StagedTable, renames};
 use crate::{Batch, Transaction, sql};
 
 /// The delta holds every source row. Returns how many rows are gone that can no longer be found by their key.
@@ -14,6 +14,7 @@ pub(super) async fn refill(
     unfilled: &[Ident],
 ) -> Result<u64> {
     let (versions, delta, layout) = (table.versions(), table.delta(), &table.layout);
+    let unfilled = &renames::carry_over(transaction, batch, table, unfilled).await?[..];
     let common = sql::list(layout.names().filter(|name| !unfilled.contains(name)));
     let assign = |names: &[Ident]| sql::list(names.iter().map(|name| format!("{name} = d.{name}")));
     let renewed = [&layout.hashes(), unfilled].concat();

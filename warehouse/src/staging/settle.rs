@@ -74,9 +74,13 @@ pub async fn settle<'a>(
         .queue(&format!("update longshore.staged_tables set has_unpublished_versions = true where id = {}", table.id));
     // Lanes commit apart, so the delta must stay as the workers left it, for a coordinator that takes over.
     let can_split = table.is_indexed && table.unenforced_key().is_none() && is_mirror && net.moved == 0;
+    // A new key mostly goes beside other new ones, while each row that is gone has pages of its own to be written.
+    let is_costly = if net.gone > net.seen / 4 { "not longshore_seen" } else { "true" };
     let lanes = match table.layout.key.iter().flatten().find_map(|name| table.layout.column(name)).filter(|_| can_split)
     {
-        Some(column) => lanes::split(&mut transaction, &table.delta().to_string(), column, net.seen + net.gone).await?,
+        Some(column) => {
+            lanes::split(&mut transaction, &table.delta().to_string(), is_costly, column, net.seen + net.gone).await?
+        }
         None => vec![Lane::default()],
     };
     let write = |mut transaction: Transaction, lane: Lane| async move {

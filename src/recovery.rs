@@ -1,0 +1,55 @@
+//! `longshore rollback` and `forget`.
+
+use std::time::Instant;
+
+use longshore_common::{Result, project::Project};
+
+use crate::{
+    arguments::{Forget, Rollback},
+    output,
+};
+
+pub async fn roll_back(project: &Project, options: &Rollback) -> Result<()> {
+    let started = Instant::now();
+    let result = longshore_coordinator::roll_back(&project.warehouse, options.to).await?;
+    if options.json {
+        return output::json(&result);
+    }
+    let (batch, seconds) = (result.batch, started.elapsed().as_secs_f64());
+    output::print(&match &Vec::from_iter(result.undone.iter().map(i32::to_string))[..] {
+        [] => format!("The warehouse is already at batch {batch}."),
+        [undone] => format!("Undid batch {undone} in {seconds:.2} s. The warehouse is as it was after batch {batch}."),
+        undone => format!(
+            "Undid batches {} in {seconds:.2} s. The warehouse is as it was after batch {batch}.",
+            undone.join(", ")
+        ),
+    })?;
+    result.lost.iter().try_for_each(|model| {
+        output::print(&format!(
+            "{model} was dropped since, so its rows could not be put back. `longshore rebuild {model}` replays them."
+        ))
+    })
+}
+
+pub async fn forget(project: &Project, options: &Forget) -> Result<()> {
+    let result = longshore_coordinator::forget(&project.warehouse, &options.table, &options.key).await?;
+    if options.json {
+        return output::json(&result);
+    }
+    let versions = if result.erased_versions == 1 { "version" } else { "versions" };
+    let mut lines = vec![format!("Erased {} past {versions} of that row of {}.", result.erased_versions, result.table)];
+    lines.extend(
+        result.is_current.then(|| "Its present values stay staged for as long as the source has them.".to_owned()),
+    );
+    lines.extend(
+        result.rollback_from.map(|batch| format!("A rollback now reaches back to batch {batch}, and no further.")),
+    );
+    lines.push(match &result.models[..] {
+        [] => "No model holds history of it.".to_owned(),
+        models => format!(
+            "These models hold history of their own, which `longshore rebuild MODEL --key KEY` replaces: {}",
+            models.join(", ")
+        ),
+    });
+    output::print(&lines.join("\n"))
+}

@@ -1,0 +1,89 @@
+//! `forget`, and `keep_history_days`.
+
+use longshore_harness::Story;
+
+use crate::{
+    WAYS, loaded,
+    shop::{CUSTOMER_VERSIONS, LEDGER_ROWS},
+};
+
+/// The tables of Longshore's own, apart from those that readers see, that hold this text anywhere.
+fn holders(story: &Story, text: &str) -> Vec<String> {
+    let searches = story.warehouse.rows(&format!(
+        "select format($$select %L from only %1$s t where t::text like '%%{text}%%' limit 1$$, c.oid::regclass)
+         from pg_class c where relkind = 'r' and relnamespace::regnamespace::text like 'longshore%'
+         and not exists (select from pg_inherits where inhrelid = c.oid)"
+    ));
+    story.warehouse.rows(&searches.join(";"))
+}
+
+#[test]
+fn a_rows_past_goes_from_staging_and_from_what_rollback_keeps() {
+    for way in WAYS {
+        let story = loaded(way, "");
+        story.night("update customers set name = 'Anonymous', city = 'Bern' where id = 1", "--at 2024-01-02");
+        story.night("update customers set city = 'Kyiv' where id = 2", "--at 2024-01-03");
+        assert!(holders(&story, "Ann,").len() > 1);
+        story.longshore("forget shop.customers 1").succeeded().printed(&[
+            "Erased 1 past version of",
+            "back to batch 2",
+            "replaces: dw.customers",
+        ]);
+        assert_eq!(holders(&story, "Ann,"), [""; 0]);
+        story.longshore("rollback --to 1").failed(2, &["further back"]);
+        story.longshore("rollback --to 2").succeeded();
+        story.run("--at 2024-01-03").changed("shop.customers ~1, dw.customers ~1");
+
+        story.longshore("rebuild customers --key 1").succeeded();
+        story.expect(
+            "select name, city, row_effective_from from dw.customers where id = 1",
+            "Anonymous | Bern | -infinity",
+        );
+        story.expect("select city, amount from dw.by_city", "Bern | 5 \n Rome | 7");
+    }
+}
+
+#[test]
+fn a_deleted_row_goes_altogether() {
+    let story = loaded("merge", "");
+    story.night("delete from orders where id = 11", "");
+    let forgotten = story.longshore("forget --json shop.orders 11").succeeded().json();
+    assert_eq!(forgotten["models"].to_string(), r#"["dw.sales","dw.ledger"]"#);
+    story.longshore("forget shop.orders 11").failed(1, &["no version of shop.orders with the key 11"]);
+    story.longshore("rebuild sales ledger").succeeded();
+    story.expect("select id from dw.sales union all select id from dw.ledger", "10 \n 10");
+    story.run("").changed("");
+}
+
+#[test]
+fn a_wrong_table_or_key_is_refused() {
+    let story = loaded("merge", "");
+    story.longshore("forget shop.order 1").failed(2, &["not a staged table", "`shop.orders`"]);
+    story.longshore("forget shop.orders 10 11").failed(2, &["one row at a time"]);
+    story.longshore("forget shop.orders 1';select'").failed(2, &["invalid input syntax"]);
+}
+
+#[test]
+fn history_past_its_limit_goes_and_a_rebuild_keeps_the_versions_from_before() {
+    let story = loaded("merge", "warehouse.keep_batches = 1\nwarehouse.keep_history_days = 10");
+    for (day, city) in [("01-02", "Bern"), ("01-03", "Kyiv"), ("01-20", "???"), ("01-21", "Kyiv"), ("01-22", "Lima")] {
+        let changes = format!(
+            "update customers set city = '{city}' where id = 1; update orders set amount = amount + 1 where id = 10"
+        );
+        story.night(&changes, &format!("--at 2024-{day}"));
+    }
+    assert_eq!([holders(&story, "Bern").len(), holders(&story, "Kyiv").len().min(1)], [0, 1]);
+    let ledger = story.warehouse.rows(LEDGER_ROWS).join("\n");
+    story.longshore("rebuild ledger").succeeded();
+    story.expect(LEDGER_ROWS, &ledger);
+    story.longshore("rebuild customers --skip 4").succeeded();
+    story.expect(
+        &format!("{CUSTOMER_VERSIONS} and id = 1"),
+        "1 | 1 | Ann | Oslo | -infinity  | 2024-01-02 | f
+         3 | 1 | Ann | Bern | 2024-01-02 | 2024-01-03 | f
+         4 | 1 | Ann | Kyiv | 2024-01-03 | 2024-01-22 | f
+         7 | 1 | Ann | Lima | 2024-01-22 | infinity   | t",
+    );
+    story.edit("history = ", "fixed = ['name']\nhistory = ");
+    story.longshore("rebuild customers").failed(1, &["history now starts at batch 3", "keep_history_days"]);
+}

@@ -1,0 +1,86 @@
+//! What is kept of a model, to tell at the next batch what was edited, and to act on its table without the project.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use longshore_common::{Ident, TableName};
+use serde::{Deserialize, Serialize};
+
+use super::indexes;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Definition {
+    pub name: String,
+    pub kind: String,
+    pub is_fact: bool,
+    pub key: Vec<Ident>,
+    pub surrogate_key: Option<Ident>,
+    /// The natural key of a dimension.
+    pub member_key: Vec<Ident>,
+    /// The columns that tell one stored row from all others.
+    pub identity: Vec<Ident>,
+    /// Whether each of the pattern's indexes is unique, and what follows its table's name.
+    pub indexes: Vec<(bool, String)>,
+    /// Empty once a rollback has gone back to before the model's first batch.
+    pub columns: Vec<Ident>,
+    pub measures: Vec<Ident>,
+    /// The staged tables.
+    pub reads: Vec<TableName>,
+    /// A hash of its SQL.
+    pub text: u64,
+    /// A hash of all that decides its rows.
+    pub query: u64,
+    /// For each lookup's column, a hash of what it refers to and one of all that decides its value.
+    pub lookups: BTreeMap<Ident, (u64, u64)>,
+    /// A member may have several versions, if only from a `history` that it once had.
+    pub has_versions: bool,
+    pub is_backdated: bool,
+    /// It holds values that its query no longer gives for a key.
+    pub keeps_history: bool,
+    /// The batches that its replays leave out.
+    pub skipped: BTreeSet<i32>,
+}
+
+impl Definition {
+    /// No stored row of the one could stand for a row of the other.
+    pub fn is_other_table(&self, other: &Self) -> bool {
+        self.kind != other.kind
+            || self.key.iter().sorted().ne(other.key.iter().sorted())
+            || self.surrogate_key != other.surrogate_key
+    }
+
+    pub fn has_unique_index(&self) -> bool {
+        self.indexes.iter().any(|(is_unique, _)| *is_unique)
+    }
+
+    /// Each can be built at the same time as the others.
+    pub fn create_indexes(&self, model: i32, table: &TableName) -> Vec<String> {
+        let create = |(place, (is_unique, shape)): (usize, &(bool, String))| {
+            let unique = if *is_unique { "unique " } else { "" };
+            format!("create {unique}index if not exists {} on {table} {shape}", index_name(model, place))
+        };
+        self.indexes.iter().enumerate().map(create).collect()
+    }
+
+    pub fn add_primary_key(&self, model: i32, table: &TableName) -> String {
+        let add =
+            |key| format!("alter table {table} add constraint {} primary key ({key})", indexes::name(model, "pkey"));
+        self.surrogate_key.as_ref().map(add).unwrap_or_default()
+    }
+
+    pub fn drop_keys(&self, model: i32, table: &TableName) -> String {
+        let primary_key = self.surrogate_key.iter().map(|key| {
+            format!(
+                "alter table {table} drop constraint if exists {}, alter {key} drop not null",
+                indexes::name(model, "pkey")
+            )
+        });
+        let own = (0..self.indexes.len())
+            .map(|place| format!("drop index if exists {}.{}", table.schema, index_name(model, place)));
+        primary_key.chain(own).join(";\n")
+    }
+}
+
+fn index_name(model: i32, place: usize) -> Ident {
+    indexes::name(model, &if place == 0 { "key".to_owned() } else { format!("key_{place}") })
+}

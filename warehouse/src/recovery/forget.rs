@@ -1,0 +1,99 @@
+//! Erases the past versions of one source row.
+//!
+//! Any before-image from up to the row's last change may hold its old values, so rollback ends at that batch.
+
+use indoc::formatdoc;
+use itertools::Itertools;
+use longshore_common::{
+    Error, ErrorKind, Literal, Result,
+    project::{self, suggestion},
+};
+use serde::Serialize;
+
+use super::has_typed_key;
+use crate::{
+    Catalog, Warehouse, sql,
+    staging::{OPEN, StagedTable, discard_index},
+};
+
+#[derive(Serialize)]
+pub struct Forgotten {
+    pub table: String,
+    pub erased_versions: u64,
+    /// The source still has the row, so its present values stay.
+    pub is_current: bool,
+    /// The earliest batch that a rollback can now reach, if that has moved.
+    pub rollback_from: Option<i32>,
+    /// The models that may still hold its old values.
+    pub models: Vec<String>,
+}
+
+pub async fn forget(
+    warehouse: &Warehouse,
+    settings: &project::Warehouse,
+    name: &str,
+    key: &[String],
+) -> Result<Forgotten> {
+    let catalog = Catalog::load(warehouse).await?;
+    let table = catalog.tables.iter().find(|table| table.name.plain() == name).ok_or_else(|| {
+        let known = catalog.tables.iter().map(|table| table.name.plain()).collect_vec();
+        Error::project(format!("`{name}` is not a staged table"))
+            .remedy(suggestion(name, known.iter().map(String::as_str)))
+    })?;
+    let (versions, is_row) = (table.versions(), is_row(table, key)?);
+
+    let mut transaction = warehouse.begin().await?;
+    let sql = formatdoc! {"
+        select count(*) filter (where longshore_to < {OPEN}), bool_or(longshore_to = {OPEN}), min(longshore_from),
+               max(case longshore_to when {OPEN} then longshore_from else longshore_to end),
+               (select string_agg(format(', %I = null', attname), '') from pg_attribute
+                where attrelid = {quoted}::regclass and starts_with(attname, '{prefix}until_'))
+        from {versions} where {is_row} having count(*) > 0",
+        quoted = Literal(&versions.to_string()),
+        prefix = sql::RESERVED_PREFIX,
+    };
+    let found = transaction.run(&sql).await.map_err(|error| match &error.code {
+        Some(code) if code.code().starts_with("22") => {
+            error.with_kind(ErrorKind::Project).remedy("Type the key as the table shows it.")
+        }
+        _ => error,
+    })?;
+    if found.rows.is_empty() {
+        return Err(Error::failed(format!("staging has no version of {name} with the key {}", key.join(", ")))
+            .remedy("Check the key. If the row was forgotten before, there is nothing left to do."));
+    }
+    let (erased_versions, is_current, last_change): (u64, _, i32) =
+        (found.value(0)?, found.is_true(1), found.value(3)?);
+    let rollback_from = (erased_versions > 0 && last_change > catalog.rollback_from).then_some(last_change);
+    // In a replay, the row has always had its present values. Columns that the source has dropped are part of its past.
+    let sql = formatdoc! {"
+        delete from {versions} where {is_row} and longshore_to < {OPEN};
+        update {versions} set longshore_from = {first}{dropped_columns} where {is_row};
+        update longshore.state set rollback_from = {rollback_from};
+        {discard_keys};
+        set local synchronous_commit to default",
+        first = found.value::<i32>(2)?,
+        dropped_columns = found.text(4).unwrap_or_default(),
+        rollback_from = rollback_from.unwrap_or(catalog.rollback_from),
+        discard_keys = if is_current { String::new() } else { discard_index(table.id) },
+    };
+    transaction.commit_with(&sql).await?;
+    warehouse.prune(settings).await?;
+
+    let readers = catalog.models.iter().filter(|model| model.exists && model.definition.reads.contains(&table.name));
+    let models = readers.filter(|model| model.definition.keeps_history || !is_current).map(|model| model.name.plain());
+    Ok(Forgotten { table: name.to_owned(), erased_versions, is_current, rollback_from, models: models.collect() })
+}
+
+fn is_row(table: &StagedTable, values: &[String]) -> Result<String> {
+    let name = table.name.plain();
+    match &table.layout.key {
+        Some(key) if values.len() > key.len() => {
+            Err(Error::project(format!("{} values are more than the key of {name} has", values.len()))
+                .remedy("Forget one row at a time, and put quotes around a value that holds spaces."))
+        }
+        Some(key) => has_typed_key(key, values),
+        None => Err(Error::project(format!("{name} has no key, by which to tell one row's versions from others"))
+            .remedy("Give it a `key` in the project file, and run once.")),
+    }
+}
