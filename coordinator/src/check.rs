@@ -41,7 +41,7 @@ fn of_table(table: &StagedTable, Reading { survey, .. }: &Reading) -> Finding {
         ranges => format!(", in {ranges} ranges"),
     };
     let how = match survey.reads_everything {
-        Some(reason) if !survey.has_shortcut => format!("reads all rows in every batch, because {reason}"),
+        Some(reason) if !survey.has_shortcut => format!("reads all rows in every batch{ranges}, because {reason}"),
         _ if table.is_new() => format!("first load{ranges}; then reads only changed rows"),
         Some(reason) => format!("reads all rows{ranges}, because {reason}"),
         None if !table.is_indexed => format!("reads all rows{ranges}, because its index must be rebuilt"),

@@ -11,7 +11,7 @@ use rand::distr::{Alphanumeric, SampleString};
 
 use crate::folder::Folder;
 
-const HOST: &str = "127.0.0.1";
+pub(crate) const HOST: &str = "127.0.0.1";
 const SUPERUSER: &str = "postgres";
 const LOCALE: &str = if cfg!(target_os = "linux") { "C.UTF-8" } else { "C" };
 /// Below the ports that the system gives to outgoing connections, so that none takes that of a stopped server.
@@ -115,14 +115,11 @@ impl Server {
 
     fn launch_on_free_port(folder: Folder, password: String) -> io::Result<Self> {
         let mut server = Self { folder, port: 0, password };
-        for _ in 0..PORT_ATTEMPTS {
-            server.port = rand::random_range(PORTS);
-            match TcpListener::bind((HOST, server.port)).map(drop).and_then(|()| server.launch()) {
-                Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
-                result => return result.map(|()| server),
-            }
-        }
-        Err(io::Error::new(io::ErrorKind::AddrInUse, format!("found no free port on {HOST} in {PORTS:?}")))
+        on_free_port(|port| {
+            server.port = port;
+            server.launch()
+        })?;
+        Ok(server)
     }
 
     fn launch(&self) -> io::Result<()> {
@@ -137,4 +134,16 @@ impl Server {
             io::Error::new(kind, format!("{error}\n{}", log.trim()))
         })
     }
+}
+
+/// Has `launch` try one port after another, for as long as it finds them in use.
+pub(crate) fn on_free_port(mut launch: impl FnMut(u16) -> io::Result<()>) -> io::Result<u16> {
+    for _ in 0..PORT_ATTEMPTS {
+        let port = rand::random_range(PORTS);
+        match TcpListener::bind((HOST, port)).map(drop).and_then(|()| launch(port)) {
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
+            result => return result.map(|()| port),
+        }
+    }
+    Err(io::Error::new(io::ErrorKind::AddrInUse, format!("found no free port on {HOST} in {PORTS:?}")))
 }

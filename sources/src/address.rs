@@ -5,21 +5,27 @@ use longshore_common::{
     postgres::Endpoint,
     project::{self, Location},
 };
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
-use crate::{Source, postgres::Postgres};
+use crate::{
+    Source,
+    mysql::{self, MySql},
+    postgres::Postgres,
+};
 
 /// It holds credentials, and so can be neither displayed nor debugged. Sources at one address share a connection.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Address {
     Postgres(#[serde(with = "sealed_endpoint")] Endpoint),
+    MySql(mysql::Settings),
 }
 
 impl Address {
     pub fn of(source: &project::Source) -> Result<Self> {
         let address = match source.url.locate()? {
             Location::Postgres(endpoint) => Ok(Self::Postgres(endpoint)),
+            Location::MySql(url) => mysql::Settings::parse(url.expose_secret()).map(Self::MySql),
             _ => Err(Error::project("this release cannot read that kind of source")),
         };
         address.map_err(|error| error.at(source.url.place()))
@@ -28,6 +34,7 @@ impl Address {
     pub async fn connect(&self) -> Result<Box<dyn Source>> {
         Ok(match self {
             Self::Postgres(endpoint) => Box::new(Postgres::connect(endpoint).await?),
+            Self::MySql(settings) => Box::new(MySql::connect(settings).await?),
         })
     }
 

@@ -7,6 +7,7 @@ mod address;
 mod comparison;
 pub mod fields;
 pub mod key_ranges;
+mod mysql;
 pub mod names;
 mod postgres;
 mod rows;

@@ -8,6 +8,7 @@
 //! ```
 
 mod database;
+mod mysql;
 mod outcome;
 mod process;
 mod story;
@@ -20,6 +21,7 @@ use std::{
 
 pub use database::{Connection, Database};
 pub use longshore_sandbox::Server;
+pub use mysql::{MySqlDatabase, shared_mysql, start_mysql};
 pub use outcome::Outcome;
 pub use process::Process;
 pub use story::Story;

@@ -1,0 +1,121 @@
+//! Reads one range, and writes its values as PostgreSQL takes them.
+
+use std::collections::BTreeMap;
+
+use futures::{SinkExt, StreamExt, channel::mpsc};
+use itertools::Itertools;
+use longshore_common::{Column, Error, ErrorKind, Ident, Result, Rule};
+use mysql_async::{Conn, Value, prelude::Queryable};
+use serde::{Deserialize, Serialize};
+use tokio::sync::OwnedMutexGuard;
+
+use super::{explain, types::Kind};
+use crate::{
+    RowStream, Rows,
+    fields::{self, DAY_MICROS, Width},
+};
+
+#[derive(Serialize, Deserialize)]
+pub struct Recipe {
+    /// What follows `from`.
+    pub table: String,
+    pub condition: String,
+    /// By their staged names.
+    pub columns: BTreeMap<Ident, Selected>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Selected {
+    pub expression: String,
+    pub kind: Kind,
+    pub is_key: bool,
+}
+
+struct Field {
+    kind: Kind,
+    width: Width,
+    is_key: bool,
+}
+
+impl Recipe {
+    /// A task of its own reads ahead, so that the server works while the last rows are compared.
+    pub fn rows(self, mut connection: OwnedMutexGuard<Conn>, columns: &[Column]) -> Result<RowStream> {
+        let selected = columns.iter().map(|column| self.columns.get(&column.name).ok_or_else(changed));
+        let selected: Vec<_> = selected.try_collect()?;
+        let values = selected.iter().map(|it| &it.expression).join(", ");
+        let sql = format!("select {values} from {} where {}", self.table, self.condition);
+        let field =
+            |(it, column): (&&Selected, _)| Field { kind: it.kind, width: Width::of(column), is_key: it.is_key };
+        let fields = selected.iter().zip(columns).map(field).collect_vec();
+
+        let (mut sender, receiver) = mpsc::channel(1);
+        let reader = tokio::spawn(async move {
+            // A prepared statement's rows are binary, which keeps floats exact.
+            let mut result = connection.exec_iter(sql, ()).await.map_err(explain)?;
+            let mut rows = Rows::default();
+            while let Some(row) = result.next().await.map_err(explain)? {
+                for (number, field) in fields.iter().enumerate() {
+                    field.write(row.as_ref(number).ok_or_else(changed)?, &mut rows)?;
+                }
+                rows.end_row();
+                if rows.is_full() && sender.send(Ok(std::mem::take(&mut rows))).await.is_err() {
+                    break;
+                }
+            }
+            Ok(rows)
+        });
+        // The last rows come from the task's outcome, so that a reader that dies is not taken for the range's end.
+        let last = async { reader.await.unwrap_or_else(|_| Err(Error::failed("the reader of a range stopped"))) };
+        Ok(receiver.chain(futures::stream::once(last)).boxed())
+    }
+}
+
+impl Field {
+    fn write(&self, value: &Value, rows: &mut Rows) -> Result<()> {
+        match (self.kind, value) {
+            (_, Value::NULL) => rows.null(),
+            (Kind::Integer, &Value::Int(number)) => rows.integer(self.width, number.into())?,
+            (Kind::Integer, &Value::UInt(number)) => rows.integer(self.width, number.into())?,
+            (Kind::Boolean, &Value::Int(bit)) => rows.boolean(bit != 0),
+            (Kind::Float, &Value::Float(number)) => rows.float(self.width, number.into()),
+            (Kind::Float, &Value::Double(number)) if self.width == Width::Double => rows.float(self.width, number),
+            (Kind::Text, Value::Bytes(text)) => rows.text(text),
+            (Kind::Bytes, Value::Bytes(bytes)) => rows.bytes(bytes),
+            (Kind::Decimal, Value::Bytes(text)) => {
+                let digits = text.strip_prefix(b"-").unwrap_or(text);
+                let (whole, rest) = digits.split_at(digits.iter().take_while(|it| it.is_ascii_digit()).count());
+                let fraction = rest.strip_prefix(b".").unwrap_or(rest);
+                if !fraction.iter().all(u8::is_ascii_digit) {
+                    return Err(changed());
+                }
+                rows.digits(digits.len() < text.len(), whole, fraction, 0);
+            }
+            (Kind::Date | Kind::Timestamp, &Value::Date(year, month, day, hours, minutes, seconds, micros)) => {
+                let time = time_of_day(hours, minutes, seconds, micros);
+                let days = fields::days(year.into(), month.into(), day.into());
+                if days.is_none() {
+                    rows.alter(Rule::ImpossibleDate, format!("{year} {month} {day} {time}").as_bytes());
+                }
+                match (days, self.kind) {
+                    (None, _) if !self.is_key => rows.null(),
+                    (_, Kind::Date) => rows.date(days.unwrap_or(i32::MIN)),
+                    _ => rows.timestamp(days.map_or(i64::MIN, |days| i64::from(days) * DAY_MICROS + time)),
+                }
+            }
+            (Kind::Time, &Value::Time(is_negative, days, hours, minutes, seconds, micros)) => {
+                let span = i64::from(days) * DAY_MICROS + time_of_day(hours, minutes, seconds, micros);
+                rows.interval(if is_negative { -span } else { span });
+            }
+            _ => return Err(changed()),
+        }
+        Ok(())
+    }
+}
+
+fn time_of_day(hours: u8, minutes: u8, seconds: u8, micros: u32) -> i64 {
+    ((i64::from(hours) * 60 + i64::from(minutes)) * 60 + i64::from(seconds)) * 1_000_000 + i64::from(micros)
+}
+
+fn changed() -> Error {
+    Error::new(ErrorKind::Outdated, "a column has changed since the table was surveyed")
+}
