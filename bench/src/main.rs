@@ -6,6 +6,7 @@ mod longshore;
 mod memory;
 mod patterns;
 mod process;
+mod recovery;
 mod report;
 mod rig;
 mod shapes;
@@ -35,6 +36,8 @@ enum Command {
     Shapes(shapes::Options),
     /// Time each fact pattern and three aggregates on TPC-H
     Patterns(patterns::Options),
+    /// Time rollback, rebuild, and exchange beside merge, on TPC-H
+    Recovery(recovery::Options),
     #[command(name = memory::SUBCOMMAND, hide = true)]
     PeakMemory {
         #[arg(last = true, required = true)]
@@ -53,6 +56,7 @@ fn run(arguments: Arguments) -> Result<()> {
         None => tpch::run(&rig::Rig::start(arguments.rig)?, &arguments.tpch),
         Some(Command::Shapes(options)) => shapes::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::Patterns(options)) => patterns::run(&rig::Rig::start(arguments.rig)?, &options),
+        Some(Command::Recovery(options)) => recovery::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::PeakMemory { command }) => memory::run_and_print_peak(&command),
     }
 }

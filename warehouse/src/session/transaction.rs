@@ -106,7 +106,7 @@ impl Reply {
     pub async fn of(client: &Client, sql: &str) -> Result<Self> {
         let started = Instant::now();
         let messages = client.simple_query(sql).await;
-        tracing::debug!("{:.0?} for\n{sql:.4000}", started.elapsed());
+        tracing::debug!("{:.3?} for\n{sql:.4000}", started.elapsed());
         let mut reply = Self { rows: Vec::new(), written: Vec::new() };
         let mut has_result = false;
         for message in messages.map_err(explain)? {
