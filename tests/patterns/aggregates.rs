@@ -177,3 +177,28 @@ fn an_aggregate_may_read_staging_and_the_batchs_date() {
     story.expect("select name, sum from dw.named", "Bo | 6");
     story.expect("select id from dw.recent", "11");
 }
+
+#[test]
+fn totals_that_cannot_tell_whether_a_group_is_empty_or_its_sum_null_are_recomputed() {
+    let query = "select shop, sum(amount) as amount, count(amount) filter (where amount > 5) as large
+                 from dw.sales_current group by shop";
+    let story = longshore_harness::story!(
+        "create table sales (id int primary key, shop int, amount numeric);
+         insert into sales values (1, 1, 5), (2, 1, null), (3, 2, 5), (4, 2, 0), (5, 3, 7), (6, 4, 'NaN'), (7, 4, 1),
+                                  (8, null, 2), (9, 5, 3), (10, 5, -3)",
+        &format!(
+            "facts.sales = {{ key = ['id'], sql = 'select * from shop.sales' }}
+             aggregates.totals = {{ key = ['shop'], sql = '''{query}''' }}"
+        ),
+    );
+    story.longshore("check").succeeded().printed(&["by adding differences"]);
+    for changes in [
+        "",
+        "delete from sales where id in (1, 3, 5, 6); update sales set amount = 9 where id = 8",
+        "update sales set shop = null, amount = 'infinity' where id = 2; delete from sales where shop = 5",
+        "update sales set amount = -9 where id = 2; insert into sales values (11, 6, null)",
+    ] {
+        story.night(changes, "");
+        story.expect("select shop, amount, large from dw.totals", &story.warehouse.rows(query).join("\n"));
+    }
+}

@@ -124,18 +124,18 @@ pub(super) async fn refuse_bad_measures(
     }
 }
 
-pub(super) async fn refuse_bad_keys_among(
+/// Nearly every row is a group of its own, and sorting those takes a third of the time that hashing does.
+pub(crate) async fn refuse_bad_keys_among(
     transaction: &mut Transaction,
     model: &Model,
     rows: &impl Display,
 ) -> Result<()> {
     let grain = sql::list(model.pattern.grain(model));
-    refuse_bad_keys(
-        transaction,
-        model,
-        &format!("(select {grain}, count(*) as longshore_copies from {rows} group by {grain})"),
-    )
-    .await
+    transaction.queue("set local enable_hashagg = off");
+    let keys = format!("(select {grain}, count(*) as longshore_copies from {rows} group by {grain})");
+    refuse_bad_keys(transaction, model, &keys).await?;
+    transaction.queue("set local enable_hashagg to default");
+    Ok(())
 }
 
 /// `keys` has the columns of the model's grain, and `longshore_copies`.

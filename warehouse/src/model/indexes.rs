@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use longshore_common::{Ident, TableName};
+use longshore_planner::Output;
 
 use super::{Inputs, Model};
 use crate::{Batch, lookup::Lookup, sql};
@@ -24,6 +25,10 @@ pub fn for_rekeying(model: &Model, batch: &Batch, table: &TableName, wanted: fn(
 
 /// The other models' columns by which an aggregate finds the rows of its groups, where they may lack an index.
 pub fn wanted_by_aggregate<'a>(aggregate: &Model, batch: &Batch, inputs: &Inputs<'a>) -> Vec<(&'a Model, String)> {
+    // Such totals of one table hardly ever need a group's rows, and each index slows every load of that table.
+    if aggregate.reads.len() == 1 && aggregate.additive.as_ref().is_some_and(|it| it.outputs.contains(&Output::Rows)) {
+        return Vec::new();
+    }
     let reads = aggregate.reads.iter().filter_map(|read| Some((read, inputs.models[&read.model?].model)));
     let reads = reads.filter(|(_, other)| other.is_new() || !aggregate.is_up_to_date(batch.previous));
     let wanted = reads

@@ -41,6 +41,8 @@ pub struct Prepared<'a> {
     pub(crate) dense_keys: Option<DenseKeys>,
     /// The model's parked rows have been worked out anew.
     pub(crate) has_parking: bool,
+    /// A whole period takes long to check for bad keys, so that is done while it is being published.
+    has_unchecked_keys: bool,
 }
 
 /// What the model's work table holds.
@@ -69,7 +71,17 @@ impl<'a> Prepared<'a> {
             next_key: model.next_key,
             dense_keys: None,
             has_parking: false,
+            has_unchecked_keys: false,
         }
+    }
+
+    pub(crate) async fn check_keys(&self, warehouse: &Warehouse) -> Result<()> {
+        if !self.has_unchecked_keys {
+            return Ok(());
+        }
+        let mut transaction = warehouse.begin().await?;
+        compare::refuse_bad_keys_among(&mut transaction, self.model, &self.model.work_table()).await?;
+        transaction.commit().await
     }
 }
 
@@ -135,7 +147,10 @@ pub(crate) async fn gather_changes(
         prepared.method = Method::WholeQuery;
         transaction.look_at(batch.number);
         transaction.queue(&sql::create_scratch(&work, &rows::finish(step, &rows, Purpose::Change)));
-        compare::refuse_bad_keys_among(&mut transaction, model, &work).await?;
+        prepared.has_unchecked_keys = !batch.is_replay && park::set_aside(model).is_none();
+        if !prepared.has_unchecked_keys {
+            compare::refuse_bad_keys_among(&mut transaction, model, &work).await?;
+        }
     } else {
         transaction.queue(&create_empty_changes(model));
         let selection = affected::find(warehouse, &mut transaction, step, affected::need(step, inputs)).await?;

@@ -7,7 +7,7 @@ pub(crate) mod merge;
 pub(crate) mod readers;
 mod records;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use exchange::Exchange;
 use futures::future::try_join_all;
@@ -22,6 +22,7 @@ use crate::{
 };
 
 pub struct Publication<'a> {
+    warehouse: &'a Warehouse,
     batch: &'a Batch,
     way: Way<'a>,
 }
@@ -42,7 +43,7 @@ impl<'a> Publication<'a> {
             Some(wait) => Way::Exchange(Exchange::new(warehouse, batch.number, wait)),
             None => Way::Merge(Merge::begin(warehouse, settings, batch.number).await?.into()),
         };
-        Ok(Self { batch, way })
+        Ok(Self { warehouse, batch, way })
     }
 
     /// Whether a dimension may be added while the rows that may need placeholders in it are still being prepared.
@@ -53,16 +54,16 @@ impl<'a> Publication<'a> {
     /// For any models but aggregates. New tables must come last, when all of them are filled. A dimension that was
     /// added early comes a second time if it gets placeholders.
     pub async fn add(&mut self, models: Vec<&mut Prepared<'_>>) -> Result<()> {
-        let batch = self.batch;
+        let (warehouse, batch) = (self.warehouse, self.batch);
         match &mut self.way {
             Way::Merge(merge) => {
                 for prepared in models {
-                    let time = timed(prepared.model, merge.add(batch, prepared)).await?;
+                    let time = checked(warehouse, prepared, merge.add(batch, prepared)).await?;
                     prepared.timings.add(Phase::Publish, time);
                 }
             }
             Way::Exchange(exchange) => {
-                let builds = models.iter().map(|prepared| timed(prepared.model, exchange.add(batch, prepared)));
+                let builds = models.iter().map(|prepared| checked(warehouse, prepared, exchange.add(batch, prepared)));
                 let times = try_join_all(builds.collect_vec()).await?;
                 models.into_iter().zip(times).for_each(|(prepared, time)| prepared.timings.add(Phase::Publish, time));
             }
@@ -95,7 +96,20 @@ impl<'a> Publication<'a> {
     }
 }
 
-async fn timed(model: &Model, work: impl Future<Output = Result<()>>) -> Result<std::time::Duration> {
+/// A bad key is the better explanation of any other failure.
+async fn checked(
+    warehouse: &Warehouse,
+    prepared: &Prepared<'_>,
+    add: impl Future<Output = Result<()>>,
+) -> Result<Duration> {
+    timed(prepared.model, async {
+        let (checked, added) = tokio::join!(prepared.check_keys(warehouse), add);
+        checked.and(added)
+    })
+    .await
+}
+
+async fn timed(model: &Model, work: impl Future<Output = Result<()>>) -> Result<Duration> {
     let started = Instant::now();
     work.await.map(|()| started.elapsed()).map_err(|error| model.blame(error))
 }

@@ -169,7 +169,7 @@ impl StagedTable {
         let batch = format!(
             "(select coalesce((select greatest(as_of::int, since_batch) from longshore.staged_tables where id = {}
                                and as_of <> ''), published)
-              from longshore.state, current_setting('longshore.as_of', true) as_of)",
+              from longshore.state, current_setting('longshore.as_of', true) as_of limit 1)",
             self.id
         );
         formatdoc! {"
