@@ -80,7 +80,8 @@ impl<'a> Prepared<'a> {
             return Ok(());
         }
         let mut transaction = warehouse.begin().await?;
-        compare::refuse_bad_keys_among(&mut transaction, self.model, &self.model.work_table()).await?;
+        let new_period = format!("(select * from {} where longshore_target is null) c", self.model.work_table());
+        compare::refuse_bad_keys_among(&mut transaction, self.model, &new_period).await?;
         transaction.commit().await
     }
 }
