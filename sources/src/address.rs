@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Source,
+    files::{self, Files, Folder},
     mysql::{self, MySql},
     postgres::Postgres,
 };
@@ -19,12 +20,16 @@ use crate::{
 pub enum Address {
     Postgres(#[serde(with = "sealed_endpoint")] Endpoint),
     MySql(mysql::Settings),
+    Folder(Folder),
 }
 
 impl Address {
     pub fn of(source: &project::Source) -> Result<Self> {
-        let address = match source.url.locate()? {
+        let location = source.url.locate()?;
+        files::check_settings(source, matches!(location, Location::Folder(_)))?;
+        let address = match location {
             Location::Postgres(endpoint) => Ok(Self::Postgres(endpoint)),
+            Location::Folder(path) => Ok(Self::Folder(Folder::new(path, source))),
             Location::MySql(url) => mysql::Settings::parse(url.expose_secret()).map(Self::MySql),
             _ => Err(Error::project("this release cannot read that kind of source")),
         };
@@ -34,6 +39,7 @@ impl Address {
     pub async fn connect(&self) -> Result<Box<dyn Source>> {
         Ok(match self {
             Self::Postgres(endpoint) => Box::new(Postgres::connect(endpoint).await?),
+            Self::Folder(folder) => Box::new(Files::new(folder)),
             Self::MySql(settings) => Box::new(MySql::connect(settings).await?),
         })
     }

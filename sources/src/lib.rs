@@ -6,9 +6,11 @@
 mod address;
 mod comparison;
 pub mod fields;
+mod files;
 pub mod key_ranges;
 mod mysql;
 pub mod names;
+mod pipe;
 mod postgres;
 mod rows;
 

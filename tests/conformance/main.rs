@@ -31,6 +31,7 @@ macro_rules! conformance {
 }
 
 mod driver;
+mod files;
 mod mysql;
 mod postgres;
 mod sql;

@@ -4,6 +4,7 @@ mod delivery;
 mod dimension;
 mod fact;
 mod file;
+mod files;
 mod include;
 mod load;
 mod location;
@@ -21,6 +22,7 @@ mod warehouse;
 
 use std::collections::BTreeMap;
 
+pub use files::{FileSettings, Header, ValueType};
 use jiff::{civil::Date, tz::TimeZone};
 pub use location::Location;
 pub use source::{TablePattern, is_label};
@@ -65,6 +67,7 @@ pub struct Source {
     pub range_rows: u32,
     /// One worker reads all tables, since the database cannot share an instant among several.
     pub one_snapshot: bool,
+    pub files: Option<Located<FileSettings>>,
     /// Tables to stage although no model reads them.
     pub include: Vec<Located<TablePattern>>,
     pub exclude: Vec<Located<TablePattern>>,
@@ -79,6 +82,7 @@ pub struct TableSettings {
     pub exact_text: Vec<Located<Ident>>,
     pub max_deleted: f64,
     pub extract_period: Option<Period>,
+    pub files: Option<Located<FileSettings>>,
 }
 
 /// The last so many days, by a column's dates.
@@ -208,6 +212,13 @@ impl Model {
 
 impl Default for TableSettings {
     fn default() -> Self {
-        Self { key: None, exclude_columns: Vec::new(), exact_text: Vec::new(), max_deleted: 0.5, extract_period: None }
+        Self {
+            key: None,
+            exclude_columns: Vec::new(),
+            exact_text: Vec::new(),
+            max_deleted: 0.5,
+            extract_period: None,
+            files: None,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! `[sources.NAME]` and its tables.
 
 use super::{
-    Source, TableSettings, Url,
+    FileSettings, Source, TableSettings, Url, files,
     setting::{Setting, shared_column},
     warehouse::refuse_reserved_schema,
 };
@@ -43,17 +43,9 @@ pub(super) fn read(setting: &Setting, warehouse_schema: &Ident) -> Result<Source
             .mistake(format!("a source is staged in a schema of its name, and `{}` is for other tables", name.as_str()))
             .remedy("Rename the source. Its `schema` setting says which schema to read."));
     }
-    let section = setting.section(&[
-        "url",
-        "schema",
-        "include",
-        "exclude",
-        "tables",
-        "max_connections",
-        "label",
-        "range_rows",
-        "one_snapshot",
-    ])?;
+    let keys =
+        ["url", "schema", "include", "exclude", "tables", "max_connections", "label", "range_rows", "one_snapshot"];
+    let section = setting.section(&[&keys[..], &files::SOURCE_KEYS].concat())?;
     let patterns = |key| section.optional(key, |list| list.list(TablePattern::read)).map(Option::unwrap_or_default);
     let tables = section.optional("tables", Setting::entries)?.unwrap_or_default();
     let max_connections = section.optional("max_connections", |limit| limit.connection_limit(FEWEST_CONNECTIONS))?;
@@ -65,6 +57,7 @@ pub(super) fn read(setting: &Setting, warehouse_schema: &Ident) -> Result<Source
         label: section.optional("label", label)?,
         range_rows: section.optional("range_rows", range_rows)?.unwrap_or(DEFAULT_RANGE_ROWS),
         one_snapshot: section.optional("one_snapshot", Setting::flag)?.unwrap_or(false),
+        files: FileSettings::read(&section)?,
         include: patterns("include")?,
         exclude: patterns("exclude")?,
         tables: tables.iter().map(table).collect::<Result<_>>()?,
@@ -88,15 +81,8 @@ fn range_rows(setting: &Setting) -> Result<u32> {
 
 fn table(setting: &Setting) -> Result<(Ident, Located<TableSettings>)> {
     let name = setting.key_as_name()?;
-    let section = setting.section(&[
-        "key",
-        "changes",
-        "exclude_columns",
-        "exact_text",
-        "max_deleted",
-        "date_column",
-        "extract_period_days",
-    ])?;
+    let keys = ["key", "changes", "exclude_columns", "exact_text", "max_deleted", "date_column", "extract_period_days"];
+    let section = setting.section(&[&keys[..], &files::SOURCE_KEYS, &files::TABLE_KEYS].concat())?;
     section.optional("changes", |changes| changes.choice(&[("compare", ())]))?;
     let key = section.optional("key", Setting::key_columns)?;
     let exclude_columns = section.optional("exclude_columns", Setting::distinct_columns)?.unwrap_or_default();
@@ -112,11 +98,12 @@ fn table(setting: &Setting) -> Result<(Ident, Located<TableSettings>)> {
     })?;
     let max_deleted = max_deleted.unwrap_or(TableSettings::default().max_deleted);
     let exact_text = section.optional("exact_text", Setting::distinct_columns)?.unwrap_or_default();
+    let files = FileSettings::read(&section)?;
     let extract_period = section.period("extract_period_days")?;
     Ok((
         name.value,
         Located {
-            value: TableSettings { key, exclude_columns, exact_text, max_deleted, extract_period },
+            value: TableSettings { key, exclude_columns, exact_text, max_deleted, files, extract_period },
             place: name.place,
         },
     ))

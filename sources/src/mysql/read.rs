@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use futures::{SinkExt, StreamExt, channel::mpsc};
 use itertools::Itertools;
 use longshore_common::{Column, Error, ErrorKind, Ident, Result, Rule};
 use mysql_async::{Conn, Value, prelude::Queryable};
 use serde::{Deserialize, Serialize};
-use tokio::sync::OwnedMutexGuard;
+use tokio::sync::{OwnedMutexGuard, mpsc::Sender};
 
 use super::{explain, types::Kind};
 use crate::{
     RowStream, Rows,
     fields::{self, DAY_MICROS, Width},
+    pipe::pipe,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +38,6 @@ struct Field {
 }
 
 impl Recipe {
-    /// A task of its own reads ahead, so that the server works while the last rows are compared.
     pub fn rows(self, mut connection: OwnedMutexGuard<Conn>, columns: &[Column]) -> Result<RowStream> {
         let selected = columns.iter().map(|column| self.columns.get(&column.name).ok_or_else(changed));
         let selected: Vec<_> = selected.try_collect()?;
@@ -48,8 +47,7 @@ impl Recipe {
             |(it, column): (&&Selected, _)| Field { kind: it.kind, width: Width::of(column), is_key: it.is_key };
         let fields = selected.iter().zip(columns).map(field).collect_vec();
 
-        let (mut sender, receiver) = mpsc::channel(1);
-        let reader = tokio::spawn(async move {
+        let read = |sender: Sender<Rows>| async move {
             // A prepared statement's rows are binary, which keeps floats exact.
             let mut result = connection.exec_iter(sql, ()).await.map_err(explain)?;
             let mut rows = Rows::default();
@@ -58,15 +56,13 @@ impl Recipe {
                     field.write(row.as_ref(number).ok_or_else(changed)?, &mut rows)?;
                 }
                 rows.end_row();
-                if rows.is_full() && sender.send(Ok(std::mem::take(&mut rows))).await.is_err() {
+                if rows.is_full() && sender.send(std::mem::take(&mut rows)).await.is_err() {
                     break;
                 }
             }
             Ok(rows)
-        });
-        // The last rows come from the task's outcome, so that a reader that dies is not taken for the range's end.
-        let last = async { reader.await.unwrap_or_else(|_| Err(Error::failed("the reader of a range stopped"))) };
-        Ok(receiver.chain(futures::stream::once(last)).boxed())
+        };
+        Ok(pipe(|sender| tokio::spawn(read(sender))))
     }
 }
 

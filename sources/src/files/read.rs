@@ -1,0 +1,106 @@
+//! Parses one range of a file.
+
+use csv::ByteRecord;
+use longshore_common::{Column, Error, Result, Rule, project::ValueType};
+use memchr::{memchr, memmem};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    cut::Cut,
+    field::{Way, is_null},
+    header::{Shape, is_blank, parser},
+    schema::{TEXT, Types},
+    text::{Text, TextFile},
+};
+use crate::{Rows, fields::Width};
+
+const REPLACEMENT: &[u8] = "\u{fffd}".as_bytes();
+
+#[derive(Serialize, Deserialize)]
+pub struct Recipe {
+    pub file: TextFile,
+    pub shape: Shape,
+    pub ways: Vec<Way>,
+    pub cut: Cut,
+    pub types: Types,
+    pub null: Vec<String>,
+}
+
+impl Recipe {
+    /// Passes each full run of rows to `send`, for as long as that gives true, and returns the last.
+    pub fn read(
+        &self,
+        open: &mut Option<Text>,
+        columns: &[Column],
+        mut send: impl FnMut(Rows) -> bool,
+    ) -> Result<Rows> {
+        let Self { file, shape, cut, null, .. } = self;
+        let text = file.read(cut, open)?;
+        let may_be_broken =
+            open.as_ref().is_some_and(|text| text.is_decoded) && memmem::find(&text, REPLACEMENT).is_some();
+        let has_returns = memchr(b'\r', &text).is_some();
+        let place = |column: &Column| shape.names.iter().position(|name| *name == column.name);
+        let typed = |column: &Column| self.types.get(&column.name).copied().unwrap_or(TEXT);
+        let fields: Vec<_> =
+            columns.iter().map(|column| (column, place(column), typed(column), Width::of(column))).collect();
+
+        let (mut parser, mut record, mut rows) = (parser(&text, shape.delimiter), ByteRecord::new(), Rows::default());
+        while parser.read_byte_record(&mut record).map_err(|error| Error::failed(error.to_string()))? {
+            if is_blank(&record) {
+                continue;
+            }
+            let offset = || cut.start + offset_of(&text, &record);
+            self.check_width(&record, offset)?;
+            for &(column, place, typed, width) in &fields {
+                let is_text = typed.value_type == ValueType::Text;
+                let (value, way) = place.map_or((&[][..], None), |place| (&record[place], self.ways[place]));
+                let value = if is_text { value } else { value.trim_ascii() };
+                if is_null(value, null) {
+                    rows.null();
+                } else if is_text {
+                    write_text(value, has_returns, may_be_broken, &mut rows);
+                } else if let Err(fault) = typed.write(value, way, shape.delimiter, width, &mut rows) {
+                    return Err(typed.explain(fault, file, offset(), &column.name, value));
+                }
+            }
+            rows.end_row();
+            if rows.is_full() && !send(std::mem::take(&mut rows)) {
+                break;
+            }
+        }
+        Ok(rows)
+    }
+
+    /// Even an empty field too many is refused, since it may be the last of a row that a stray delimiter has shifted.
+    fn check_width(&self, record: &ByteRecord, offset: impl Fn() -> u64) -> Result<()> {
+        let (named, found) = (self.shape.names.len(), record.len());
+        if found == named
+            || (named..=self.shape.width).contains(&found)
+                && record.iter().skip(named).all(|it| it.trim_ascii().is_empty())
+        {
+            return Ok(());
+        }
+        Err(self.file.fault(offset(), format!(": the row has {found} fields, and the header names {named}")).remedy(format!(
+            "Check that the row is whole, and that any field with {:?} in it is quoted. If the file was misjudged, set \
+             `delimiter`, or set `header` to the number of its line.",
+            char::from(self.shape.delimiter)
+        )))
+    }
+}
+
+/// A line break within a field is staged as LF, however the file ends its lines.
+fn write_text(value: &[u8], has_returns: bool, may_be_broken: bool, rows: &mut Rows) {
+    if may_be_broken && memmem::find(value, REPLACEMENT).is_some() {
+        rows.alter(Rule::BrokenText, value);
+    }
+    if has_returns && value.contains(&b'\r') {
+        return rows.text(String::from_utf8_lossy(value).replace("\r\n", "\n").replace('\r', "\n").as_bytes());
+    }
+    rows.text(value);
+}
+
+/// Where a record begins. The parser counts the line breaks before it as part of it.
+pub fn offset_of(text: &[u8], record: &ByteRecord) -> u64 {
+    let start = record.position().map_or(0, |position| position.byte() as usize);
+    (start + text[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count()) as u64
+}

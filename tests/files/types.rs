@@ -1,0 +1,108 @@
+use serde_json::json;
+
+use crate::{folder, save, set};
+
+const TYPES: &str =
+    "select attname, format_type(atttypid, atttypmod) from pg_attribute where attrelid = 'shop.t'::regclass";
+
+#[test]
+fn types_are_inferred_from_every_row_and_codes_stay_text() {
+    let story = folder("range_rows = 20");
+    let usual = "1,1,1,1,1,1,1,true,2024-01-31,2024-01-31,2024-01-31T10:00Z,2024-01-31T10:00Z,20240131,\n";
+    let last = "2,2.5,00501,+4930123,12E3,12345678901234567890,\"1,2\",FALSE,31 Jan 2024,2024-01-31 10:00,\
+                2024-01-31T10:00+05:30,2024-01-31 10:00,20240201,\n";
+    let header = "whole,part,zip,phone,code,long,list,flag,day,at,instant,mixed,digits,empty\n";
+    save(&story, "t.csv", format!("{header}{}{last}", usual.repeat(200)));
+    story.run("");
+    story.expect(
+        TYPES,
+        "whole | bigint \n part | numeric \n zip | text \n phone | text \n code | text \n long | text \n list | text
+         flag | boolean \n day | date \n at | timestamp without time zone \n instant | timestamp with time zone
+         mixed | text \n digits | bigint \n empty | text",
+    );
+    story.expect("select zip, instant from shop.t where whole = 2", "00501 | 2024-01-31 04:30:00+00");
+}
+
+#[test]
+fn types_are_remembered_and_a_later_misfit_is_refused() {
+    let story = folder("tables.t.key = ['id']");
+    save(&story, "t.csv", "id,zip,n,day\n");
+    story.run("");
+    let file = |row: &str| format!("id,zip,n,day\n1,10115,5,2024-01-31\n{row}\n");
+    save(&story, "t.csv", file("2,00501,6,"));
+    story.run("").changed("shop.t +2");
+    save(&story, "t.csv", file("2,20095,6.0,"));
+    story.run("--full").changed("shop.t ~1");
+    story.expect(TYPES, "id | bigint \n zip | text \n n | bigint \n day | date");
+
+    for (row, phrase) in [
+        ("2,x,n/a,", "t.csv, line 3, column `n`: `n/a` does not fit bigint"),
+        ("2,x,6.5,", "column `n`: `6.5`"),
+        ("2,x,007,", "column `n`: `007`"),
+        ("2,x,9223372036854775808,", "column `n`"),
+        ("2,x,6,2023-02-29", "column `day`: `2023-02-29` does not fit date"),
+        ("2,x,6,2024-01-31 10:00", "column `day`"),
+        ("2,x,6,31/01/24", "four digits"),
+    ] {
+        save(&story, "t.csv", file(row));
+        story.refused("", 1, &[phrase]);
+    }
+    save(&story, "t.csv", file("2,20095,6.5,n/a"));
+    set(&story, "tables.t.key = ['id'] \n tables.t.types.n = 'numeric' \n null = ['n/a']");
+    story.run("").changed("shop.t ~1");
+    story.expect("select n, day from shop.t", "5 | 2024-01-31 \n 6.5 | NULL");
+}
+
+#[test]
+fn declared_types_are_kept_to_without_rounding() {
+    let story = folder(
+        "tables.t.types = { a = 'int', b = 'NUMERIC(5, 2)', c = 'double precision', d = 'date', e = 'time', f = 'uuid', g = 'boolean', h = 'timestamptz', i = 'text' }",
+    );
+    let file = |a, b, h| {
+        format!(
+            "a,b,c,d,e,f,g,h,i\n{a},{b},1e300,20240131,1:05 pm,{{123E4567-E89B-12D3-A456-426655440000}},Y,{h},1.50\n"
+        )
+    };
+    let fine = "2024-01-31T23:59:59.9999999Z";
+    save(&story, "t.csv", file("007", "999.990", fine));
+    assert_eq!(
+        story.run("").json()["tables"][0]["altered"],
+        json!([{ "column": "h", "rule": "beyond_microseconds", "values": 1 }])
+    );
+    story.expect(
+        "select * from shop.t",
+        "7 | 999.99 | 1e+300 | 2024-01-31 | 13:05:00 | 123e4567-e89b-12d3-a456-426655440000 | t | 2024-01-31 23:59:59.999999+00 | 1.50",
+    );
+    for (a, b, h, column) in [
+        ("3000000000", "1", fine, "`a`"),
+        ("1", "1000", fine, "`b`"),
+        ("1", "0.125", fine, "`b`"),
+        ("1", "1", "2024-01-31 10:00", "`h`"),
+    ] {
+        save(&story, "t.csv", file(a, b, h));
+        story.refused("", 1, &[column, "the type declared"]);
+    }
+}
+
+#[test]
+fn wrong_settings_are_refused() {
+    let mut story = folder("");
+    save(&story, "t.csv", "id,amount\n1,2\n");
+    for (setting, phrase) in [
+        ("tables.t.types.amout = 'numeric'", "Did you mean `amount`?"),
+        ("tables.t.types.amount = 'money'", "unknown value `money`"),
+        ("tables.t.types.amount = 'numeric(2,5)'", "numeric(15,2)"),
+        ("tables.t.files = '/t.csv'", "within the folder"),
+        ("delimiter = '||'", "one ASCII character"),
+        ("encoding = 'klingon'", "unknown `encoding`"),
+        ("header = 0", "the number of its line"),
+        ("date_order = 'ymd'", "unknown value `ymd`"),
+        ("schema = 'public'", "a folder has no `schema`"),
+    ] {
+        set(&story, setting);
+        story.longshore("check").failed(2, &[phrase]);
+    }
+    set(&story, "decimal = ','");
+    story.environment.insert("SHOP_URL", story.source.url.clone());
+    story.longshore("check").failed(2, &["is for a folder of files"]);
+}
