@@ -35,12 +35,14 @@ pub struct Database<'a> {
     name: String,
     /// Where loaders connect, which is not the server itself when there is latency to add.
     pub port: u16,
+    /// The URL of a copy in another kind of source, which loaders then read instead.
+    pub copy: Option<String>,
 }
 
 impl<'a> Database<'a> {
     pub fn create(server: &'a Server, name: &str) -> Result<Self> {
         query(server, "postgres", &format!("create database {name}"))?;
-        Ok(Self { server, name: name.to_owned(), port: server.port() })
+        Ok(Self { server, name: name.to_owned(), port: server.port(), copy: None })
     }
 
     pub fn url(&self) -> String {

@@ -30,7 +30,10 @@ impl Load<'_> {
     }
 
     pub fn environment(&self) -> [(&'static str, String); 2] {
-        [("ERP_URL", self.source.url()), ("WAREHOUSE_URL", self.warehouse.url())]
+        [
+            ("ERP_URL", self.source.copy.clone().unwrap_or_else(|| self.source.url())),
+            ("WAREHOUSE_URL", self.warehouse.url()),
+        ]
     }
 }
 

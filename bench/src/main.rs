@@ -10,6 +10,7 @@ mod recovery;
 mod report;
 mod rig;
 mod shapes;
+mod sources;
 mod tpch;
 
 use std::ffi::OsString;
@@ -38,6 +39,10 @@ enum Command {
     Patterns(patterns::Options),
     /// Time rollback, rebuild, and exchange beside merge, on TPC-H
     Recovery(recovery::Options),
+    /// Time the TPC-H star from MariaDB, beside dlt with dbt
+    Mysql(sources::Options),
+    /// Time the staging of TPC-H from CSV files, beside psql's \copy
+    Csv(sources::Options),
     #[command(name = memory::SUBCOMMAND, hide = true)]
     PeakMemory {
         #[arg(last = true, required = true)]
@@ -57,6 +62,8 @@ fn run(arguments: Arguments) -> Result<()> {
         Some(Command::Shapes(options)) => shapes::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::Patterns(options)) => patterns::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::Recovery(options)) => recovery::run(&rig::Rig::start(arguments.rig)?, &options),
+        Some(Command::Mysql(options)) => sources::mysql::run(&rig::Rig::start(arguments.rig)?, &options),
+        Some(Command::Csv(options)) => sources::files::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::PeakMemory { command }) => memory::run_and_print_peak(&command),
     }
 }

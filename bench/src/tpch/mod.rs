@@ -17,11 +17,11 @@ use clap::{Args, ValueEnum};
 
 use crate::rig::Rig;
 use crate::shapes;
-use contender::Contender;
+pub use contender::{Contender, script};
 pub use fill::fill;
 use race::Race;
 use results::Results;
-use work::Work;
+pub use work::Work;
 
 #[derive(Args)]
 #[group(id = "tpch")]

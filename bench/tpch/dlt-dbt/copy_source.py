@@ -7,8 +7,8 @@ from dlt.sources.sql_database import sql_database
 
 
 def url_from(variable: str) -> str:
-    """SQLAlchemy knows only the longer name of the scheme."""
-    return os.environ[variable].replace("postgres://", "postgresql://")
+    """SQLAlchemy knows only the longer name of PostgreSQL's scheme, and must be told MySQL's driver."""
+    return os.environ[variable].replace("postgres://", "postgresql://").replace("mysql://", "mysql+pymysql://")
 
 
 def main() -> None:
