@@ -1,7 +1,7 @@
 //! Turns what workers reported into versions. Rows move between ranges, so reports are netted over the whole table.
 
 use indoc::formatdoc;
-use longshore_common::{Context, Counts, Error, ErrorKind, Result};
+use longshore_common::{Context, Counts, Error, ErrorKind, Literal, Result};
 
 use super::{
     DeleteGuard, OPEN, StagedTable, Tally,
@@ -139,16 +139,19 @@ async fn net(transaction: &mut Transaction, batch: &Batch, table: &StagedTable, 
     transaction.queue(&period::leave_old_rows(table, batch).unwrap_or_default());
     let sql = formatdoc! {"
         {analyze};
+        -- Nearly every key is a group of its own. Once those outgrow memory, sorting takes half the time of hashing.
+        select set_config('enable_hashagg', (pg_relation_size({quoted}) < pg_size_bytes(current_setting('work_mem')))::text, true);
         select coalesce(sum(greatest(seen - gone, 0)), 0), count(*) filter (where seen > 0 and gone > 0 and differs),
                coalesce(sum(greatest(gone - seen, 0)), 0), coalesce(sum(seen), 0), coalesce(sum(gone), 0),
                coalesce(sum(least(seen, gone)) filter (where not differs), 0)
         from (select count(*) filter (where longshore_seen) as seen, count(*) filter (where not longshore_seen) as gone,
                      min(longshore_checksum) <> max(longshore_checksum) as differs
               from {delta} group by {locator}) keys",
-        analyze = sql::quick_analyze(&delta),
+        analyze = sql::quick_analyze(&delta), quoted = Literal(&delta.to_string()),
         locator = sql::list(&locator),
     };
     let reply = transaction.run(&sql).await?;
+    transaction.queue("set local enable_hashagg to default");
     let counts = Counts { inserted: reply.value(0)?, updated: reply.value(1)?, deleted: reply.value(2)? };
     Ok((Net { counts, seen: reply.value(3)?, gone: reply.value(4)?, moved: reply.value(5)? }, nameless))
 }
