@@ -118,6 +118,12 @@ fn what_is_ambiguous_names_the_setting_that_settles_it() {
             "1 | oak \n 2 | elm",
         ),
         (b"note\n\nid,2024\n1,5\n", ["line 3: this looks like a row", "`header`"], "header = 3", "1 | 5"),
+        (
+            b"id\t-\n1\t\"Big\" Al\n",
+            ["line 2: a quoted field goes on", "quoted = false"],
+            "quoted = false",
+            "1 | \"Big\" Al",
+        ),
         (b"a\0\n\0b\0", ["is not UTF-8 text", "utf-16le"], "encoding = 'utf-16le'", "b"),
     ] {
         let story = folder("");

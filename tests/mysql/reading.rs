@@ -3,7 +3,7 @@ use std::{
     thread,
 };
 
-use longshore_harness::MySqlDatabase;
+use longshore_harness::{MySqlDatabase, shared_mysql};
 
 use crate::staged;
 
@@ -13,7 +13,7 @@ const NUMBERS: &str =
 
 #[test]
 fn tables_are_cut_by_keys_of_every_kind() {
-    let keys = [
+    let mut keys = vec![
         ("huge", "bigint unsigned", "18446744073709551615 - n"),
         ("fraction", "decimal(30,20)", "1 + n * 0.00000000000000000001"),
         ("bytes", "binary(16)", "left(unhex(sha2(n, 256)), 16)"),
@@ -22,10 +22,13 @@ fn tables_are_cut_by_keys_of_every_kind() {
         ("instant", "timestamp(6) default '2000-01-01'", "from_unixtime(1700000000 + n * 0.25)"),
         ("span", "time", "sec_to_time((n - 100) * 9000)"),
     ];
-    let tables = keys.map(|(name, sql_type, value)| {
+    if shared_mysql().is_mariadb() {
+        keys.push(("guid", "uuid", "concat(left(md5(n), 12), 1 + n % 7, '0008', right(md5(n), 15))"));
+    }
+    let tables = keys.iter().map(|(name, sql_type, value)| {
         format!("create table {name} (k {sql_type} not null, n int, unique (k)); insert into {name} select {value}, n from {NUMBERS}")
     });
-    let (story, _source) = staged(&tables.join(";"), "sources.shop.range_rows = 50");
+    let (story, _source) = staged(&tables.collect::<Vec<_>>().join(";"), "sources.shop.range_rows = 50");
     story.run("");
     story.run("").changed("");
     let findings = story.longshore("check").succeeded();

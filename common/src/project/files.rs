@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::setting::{Section, Setting};
 use crate::{Ident, Located, Result};
 
-pub(super) const SOURCE_KEYS: [&str; 6] = ["delimiter", "encoding", "header", "decimal", "date_order", "null"];
+pub(super) const SOURCE_KEYS: [&str; 7] =
+    ["delimiter", "quoted", "encoding", "header", "decimal", "date_order", "null"];
 pub(super) const TABLE_KEYS: [&str; 2] = ["files", "types"];
 
 const TYPES: [(&str, ValueType); 14] = [
@@ -33,6 +34,7 @@ pub struct FileSettings {
     /// The table's files, within the folder.
     pub pattern: Option<String>,
     pub delimiter: Option<u8>,
+    pub quoted: Option<bool>,
     pub encoding: Option<String>,
     pub header: Option<Header>,
     pub decimal_comma: Option<bool>,
@@ -101,6 +103,7 @@ impl FileSettings {
         let value = Self {
             pattern: section.optional("files", pattern)?,
             delimiter: section.optional("delimiter", delimiter)?,
+            quoted: section.optional("quoted", Setting::flag)?,
             encoding: section.optional("encoding", text)?,
             header: section.optional("header", header)?,
             decimal_comma: section.optional("decimal", |mark| mark.choice(&[(".", false), (",", true)]))?,
@@ -115,6 +118,7 @@ impl FileSettings {
     pub fn or(self, source: Self) -> Self {
         Self {
             delimiter: self.delimiter.or(source.delimiter),
+            quoted: self.quoted.or(source.quoted),
             encoding: self.encoding.or(source.encoding),
             header: self.header.or(source.header),
             decimal_comma: self.decimal_comma.or(source.decimal_comma),

@@ -7,7 +7,10 @@ use memchr::{memchr, memchr3};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{header::Shape, text::TextFile};
+use super::{
+    header::{Dialect, Shape},
+    text::TextFile,
+};
 
 /// A new range ends at this size. One that is known from before may grow by half, and to twice its rows.
 const RANGE_BYTES: usize = 16 << 20;
@@ -39,9 +42,9 @@ pub fn cut(file: &TextFile, shape: &Shape, before: &[Cut], range_rows: u64) -> R
     text.skip_to(shape.start)?;
     while has_more || range.bytes < buffer.len() {
         let (rest, offset) = (&buffer[range.bytes..], range.start + range.bytes as u64);
-        let length = record_length(rest, shape.delimiter, has_more).map_err(|(at, problem)| {
+        let length = record_length(rest, shape.dialect, has_more).map_err(|(at, problem)| {
             file.fault(offset + at as u64, problem)
-                .remedy("Quote the whole field, and write each quote within it twice.")
+                .remedy("Quote the whole field, and write each quote within it twice. If the file never quotes fields, set `quoted = false`.")
         })?;
         if length.unwrap_or(rest.len()) > LARGEST_RECORD_BYTES {
             let problem = format!(": this record is longer than {} MB", LARGEST_RECORD_BYTES >> 20);
@@ -80,8 +83,8 @@ pub fn cut(file: &TextFile, shape: &Shape, before: &[Cut], range_rows: u64) -> R
 
 /// With its line break, if `text` holds all of the first record. It agrees with the parser in that a quote opens only
 /// at the start of a field, and refuses what the parser would read with quotes left out or with lines run together.
-pub fn record_length(text: &[u8], delimiter: u8, has_more: bool) -> Result<Option<usize>, (usize, &'static str)> {
-    let mut at = 0;
+fn record_length(text: &[u8], dialect: Dialect, has_more: bool) -> Result<Option<usize>, (usize, &'static str)> {
+    let (Dialect { delimiter, is_quoted }, mut at) = (dialect, 0);
     while let Some(found) = memchr3(b'\n', b'\r', b'"', &text[at..]).map(|found| at + found) {
         at = found + 1;
         if text[found] != b'"' {
@@ -91,7 +94,7 @@ pub fn record_length(text: &[u8], delimiter: u8, has_more: bool) -> Result<Optio
                 _ => Some(at),
             });
         }
-        if found > 0 && text[found - 1] != delimiter {
+        if !is_quoted || found > 0 && text[found - 1] != delimiter {
             continue;
         }
         loop {
@@ -114,14 +117,15 @@ pub fn record_length(text: &[u8], delimiter: u8, has_more: bool) -> Result<Optio
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{super::header::parser, *};
 
     #[test]
     fn records_end_where_the_parser_says_in_every_short_text() {
+        let dialect = Dialect { delimiter: b',', is_quoted: true };
         for number in 0..5usize.pow(5) {
             let text: Vec<u8> = (0..5).map(|place| b"a,\"\n\r"[number / 5usize.pow(place) % 5]).collect();
-            let Ok(Some(length)) = record_length(&text, b',', false) else { continue };
-            let records = |text| super::super::header::parser(text, b',').into_byte_records().map(Result::unwrap);
+            let Ok(Some(length)) = record_length(&text, dialect, false) else { continue };
+            let records = |text| parser(text, dialect).into_byte_records().map(Result::unwrap);
             assert!(records(&text[..length]).count() <= 1, "{text:?}");
             assert!(records(&text[..length]).chain(records(&text[length..])).eq(records(&text)), "{text:?}");
         }

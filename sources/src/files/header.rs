@@ -21,13 +21,19 @@ const SNIFFED_BYTES: usize = 4 << 10;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Shape {
-    pub delimiter: u8,
+    pub dialect: Dialect,
     /// The staged name of each column, in the file's order.
     pub names: Vec<Ident>,
     /// How many fields the header has. Those beyond the names are empty, as after a delimiter that ends each line.
     pub width: usize,
     /// Where the rows begin.
     pub start: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Dialect {
+    pub delimiter: u8,
+    pub is_quoted: bool,
 }
 
 /// The staged names of the table's columns so far, by what stays of them however they are typed.
@@ -39,8 +45,8 @@ struct Record {
     end: usize,
 }
 
-pub fn parser(text: &[u8], delimiter: u8) -> Reader<&[u8]> {
-    ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text)
+pub fn parser(text: &[u8], Dialect { delimiter, is_quoted }: Dialect) -> Reader<&[u8]> {
+    ReaderBuilder::new().delimiter(delimiter).quoting(is_quoted).has_headers(false).flexible(true).from_reader(text)
 }
 
 pub fn is_blank(record: &ByteRecord) -> bool {
@@ -77,8 +83,9 @@ impl Shape {
         let candidates = settings
             .delimiter
             .map_or_else(|| sniff(&sample[skipped..]).into_iter().chain(DELIMITERS).unique().collect(), |it| vec![it]);
+        let dialect = |delimiter| Dialect { delimiter, is_quoted: settings.quoted.unwrap_or(true) };
         let readings = candidates.into_iter().rev().map(|delimiter| {
-            let mut records = records(&sample, skipped, delimiter, is_partial);
+            let mut records = records(&sample, skipped, dialect(delimiter), is_partial);
             records.drain(..if settings.header.is_some() { 0 } else { title_rows(&records, known) });
             (delimiter, records)
         });
@@ -120,7 +127,7 @@ impl Shape {
                 .fault(start.saturating_sub(2), format!(": two columns are called `{}`", name.as_str()))
                 .remedy("Rename one of them."));
         }
-        Ok(Self { delimiter, names, width: cells.len(), start })
+        Ok(Self { dialect: dialect(delimiter), names, width: cells.len(), start })
     }
 }
 
@@ -130,8 +137,8 @@ fn sniff(sample: &[u8]) -> Option<u8> {
 }
 
 /// The first records that are whole and not blank.
-fn records(sample: &[u8], skipped: usize, delimiter: u8, is_partial: bool) -> Vec<Record> {
-    let (mut parser, mut record, mut records) = (parser(&sample[skipped..], delimiter), ByteRecord::new(), Vec::new());
+fn records(sample: &[u8], skipped: usize, dialect: Dialect, is_partial: bool) -> Vec<Record> {
+    let (mut parser, mut record, mut records) = (parser(&sample[skipped..], dialect), ByteRecord::new(), Vec::new());
     let mut start = skipped;
     while records.len() < SAMPLE_RECORDS && parser.read_byte_record(&mut record).unwrap_or(false) {
         let end = skipped + parser.position().byte() as usize;
@@ -163,7 +170,8 @@ fn is_value(cell: &str) -> bool {
 fn staged_names(cells: &[String], known: &Known) -> Vec<Ident> {
     let named = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
     let name = |(number, cell): (usize, &String)| {
-        let tidy = if cell.is_empty() { format!("column_{number}") } else { tidy_name(&cell.replace('\0', "")) };
+        let tidy = Some(tidy_name(&cell.replace('\0', ""))).filter(|tidy| !tidy.is_empty());
+        let tidy = tidy.unwrap_or_else(|| format!("column_{number}"));
         names::fold(&[&tidy]).remove(0)
     };
     let names = (1..).zip(&cells[..named]).map(name).collect_vec();

@@ -67,7 +67,7 @@ pub fn profile(
 
 /// A row of the wrong width shows nothing, and is left for the worker to refuse.
 fn scan(text: &[u8], start: u64, shape: &Shape, mut profiles: Vec<Profile>, null: &[String]) -> Vec<Profile> {
-    let (mut parser, mut record) = (parser(text, shape.delimiter), ByteRecord::new());
+    let (mut parser, mut record) = (parser(text, shape.dialect), ByteRecord::new());
     while parser.read_byte_record(&mut record).unwrap_or(false) {
         let is_whole = (shape.names.len()..=shape.width).contains(&record.len());
         for (place, profile) in profiles.iter_mut().enumerate().filter(|(_, it)| is_whole && it.is_open()) {

@@ -44,7 +44,7 @@ impl Recipe {
         let fields: Vec<_> =
             columns.iter().map(|column| (column, place(column), typed(column), Width::of(column))).collect();
 
-        let (mut parser, mut record, mut rows) = (parser(&text, shape.delimiter), ByteRecord::new(), Rows::default());
+        let (mut parser, mut record, mut rows) = (parser(&text, shape.dialect), ByteRecord::new(), Rows::default());
         while parser.read_byte_record(&mut record).map_err(|error| Error::failed(error.to_string()))? {
             if is_blank(&record) {
                 continue;
@@ -59,7 +59,7 @@ impl Recipe {
                     rows.null();
                 } else if is_text {
                     write_text(value, has_returns, may_be_broken, &mut rows);
-                } else if let Err(fault) = typed.write(value, way, shape.delimiter, width, &mut rows) {
+                } else if let Err(fault) = typed.write(value, way, shape.dialect.delimiter, width, &mut rows) {
                     return Err(typed.explain(fault, file, offset(), &column.name, value));
                 }
             }
@@ -83,7 +83,7 @@ impl Recipe {
         Err(self.file.fault(offset(), format!(": the row has {found} fields, and the header names {named}")).remedy(format!(
             "Check that the row is whole, and that any field with {:?} in it is quoted. If the file was misjudged, set \
              `delimiter`, or set `header` to the number of its line.",
-            char::from(self.shape.delimiter)
+            char::from(self.shape.dialect.delimiter)
         )))
     }
 }

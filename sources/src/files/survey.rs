@@ -154,16 +154,16 @@ impl Job {
         }
         let start = |name: &Ident| {
             let typed = if self.excluded.contains(name) { Some(TEXT) } else { types.get(name).copied() };
-            Profile::new(typed, &self.settings, shape.delimiter)
+            Profile::new(typed, &self.settings, shape.dialect.delimiter)
         };
         let null = self.settings.null.as_deref().unwrap_or_default();
         let profiles = profile(&file, &shape, &cuts, shape.names.iter().map(start).collect(), null)?;
-        let ways = Profile::ways(&profiles, shape.delimiter);
+        let ways = Profile::ways(&profiles, shape.dialect.delimiter);
         Ok(Found { file, memory: Memory { stamp, shape, ways, cuts }, profiles })
     }
 
     fn ranges(&self, name: &str, Found { file, memory, .. }: &Found, types: &Types) -> Result<Vec<Range>> {
-        let meaning = |it: &Memory| (it.shape.delimiter, it.shape.width, it.shape.names.clone(), it.ways.clone());
+        let meaning = |it: &Memory| (it.shape.dialect, it.shape.width, it.shape.names.clone(), it.ways.clone());
         let before = self.still_holds(self.last.files.get(name)).filter(|before| meaning(before) == meaning(memory));
         let range = |cut: &Cut| {
             let recipe = Recipe {
