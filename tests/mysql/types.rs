@@ -131,4 +131,9 @@ fn keys_compare_as_their_collations_say_and_other_text_stays_plain() {
          from shop.t",
         "t | f | t | t | f | t | t",
     );
+    story.project("facts.f = { key = ['id'], sql = \"select id, split_part(email, '@', 2) as host from shop.t\" }");
+    if story.warehouse.value("select current_setting('server_version_num')::int < 180000") == "t" {
+        let outcome = story.longshore("run");
+        assert!(outcome.code != Some(0) && outcome.stderr.contains("`exact_text`"), "{outcome}");
+    }
 }

@@ -55,7 +55,11 @@ fn from_server(report: &DbError) -> Error {
         Some(detail) => format!("{}. {detail}", report.message()),
         None => report.message().to_owned(),
     };
-    let remedy = remedy.or(report.hint()).map(str::to_owned);
+    let on_loose_key = message.starts_with("nondeterministic collations are not supported").then_some(
+        "The column is a key that ignores case, as in its source. List it in its table's `exact_text`, or follow it with \
+         `collate \"default\"`.",
+    );
+    let remedy = on_loose_key.or(remedy).or(report.hint()).map(str::to_owned);
     Error { remedy, code: Some(report.code().clone()), ..Error::new(kind, message) }
 }
 
