@@ -28,6 +28,8 @@ pub enum Command {
     Run(Run),
     /// Validate the project, its connections and its SQL, and say how each table will load
     Check,
+    /// Recompute every model from staging, and show where the warehouse differs
+    Verify(Verify),
     /// Show recent batches, or one in detail
     Status(Status),
     /// Put the warehouse and staging back as they were after an earlier batch
@@ -60,6 +62,9 @@ pub struct Run {
     /// Read only this source or table, and leave other staging as it is; may be repeated
     #[arg(long, value_name = "SOURCE[.TABLE]")]
     pub only: Vec<String>,
+    /// Report what would change, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
     /// Read and checksum every row, trusting no shortcut
     #[arg(long)]
     pub full: bool,
@@ -81,6 +86,13 @@ pub struct Following {
     /// How long to wait for a leader when there is none
     #[arg(long, value_name = "SECONDS", default_value_t = 120, help_heading = "Cluster")]
     pub patience: u64,
+}
+
+#[derive(Args)]
+pub struct Verify {
+    /// Print the result as one line of JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

@@ -11,6 +11,7 @@ mod network;
 mod output;
 mod recovery;
 mod run;
+mod verify;
 
 use std::{io::IsTerminal, process::ExitCode};
 
@@ -57,6 +58,7 @@ async fn execute(Arguments { config, command }: Arguments) -> Result<()> {
                 (None, _) => output::history(&batches),
             }
         }
+        Command::Verify(options) => verify::verify(&Project::load(&config)?, &options).await,
         Command::Rollback(options) => recovery::roll_back(&Project::load(&config)?, &options).await,
         Command::Rebuild(options) => run::rebuild(config, options).await,
         Command::Forget(options) => recovery::forget(&Project::load(&config)?, &options).await,

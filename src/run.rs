@@ -34,6 +34,7 @@ pub async fn run(project_file: PathBuf, options: &Run) -> Result<()> {
     let request = RunRequest {
         at: options.at.clone(),
         full: options.full,
+        dry_run: options.dry_run,
         only: options.only.clone(),
         allow_deletes: options.allow_deletes.clone(),
         ..RunRequest::default()

@@ -14,4 +14,4 @@ pub use column::{Collation, Column, TypeChange};
 pub use error::{Context, Error, ErrorKind, Result};
 pub use name::{Ident, Literal, TableName};
 pub use place::{Located, Place};
-pub use summary::{Counts, Method, Phase, Status, Summary, TableSummary, Timings};
+pub use summary::{Counts, FailedCheck, Method, Phase, Status, Summary, TableSummary, Timings};

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Altered;
+use crate::{Altered, project::OnFail};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
@@ -25,6 +25,8 @@ pub enum Status {
     Published,
     Failed,
     RolledBack,
+    /// It was worked out in whole, and then given up.
+    DryRun,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,6 +38,18 @@ pub struct TableSummary {
     pub seconds: Timings,
     #[serde(default, skip_serializing_if = "Altered::is_empty")]
     pub altered: Altered,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_checks: Vec<FailedCheck>,
+}
+
+/// Among the rows that the batch evaluated, which include all that were rejected before.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FailedCheck {
+    pub name: String,
+    pub on_fail: OnFail,
+    pub rows: u64,
+    /// Such as `(id) = (7)`.
+    pub first_key: String,
 }
 
 /// Counts of keys, so a new version of a row is one update.

@@ -7,6 +7,7 @@ use longshore_common::{Error, ErrorKind, Result, Summary, project::Project};
 use longshore_warehouse::{
     Batch, Catalog, Order, Warehouse, model,
     staging::{self, StagedTable},
+    trial,
 };
 
 use crate::{
@@ -50,22 +51,30 @@ impl Attempt<'_> {
             Batch::start(warehouse, &project.warehouse, &catalog, time, order, settings.cluster()).await?;
         reporter.begin(batch.number);
 
-        // Nobody can take over from a lone run, so it stores no plans.
-        let succession = if settings.is_alone() { None } else { Some(Succession::load(coordinator, warehouse).await?) };
+        // Nobody can take over from a lone run, and a dry run starts again, so they store no plans.
+        let has_heirs = !settings.is_alone() && !order.dry_run;
+        let succession = if has_heirs { Some(Succession::load(coordinator, warehouse).await?) } else { None };
         let mut surveyed = self.survey(&catalog, &batch, succession.as_ref()).await?;
+        if order.dry_run {
+            staging::provide_aside(warehouse, &batch, &catalog, &mut surveyed.tables).await?;
+        }
         let seats = Connections::within(project.warehouse.max_connections).workers;
         let work = Arc::new(Work::plan(&batch, warehouse.endpoint(), seats, &surveyed, &durations)?);
         if let Some(succession) = succession {
             succession.sift(warehouse, &surveyed, &work, reporter).await?;
         }
 
-        let models =
+        let mut models =
             model::describe(warehouse.begin().await?, project, &catalog, &surveyed.tables, order.rebuild.as_ref())
                 .await?;
         *attempts += 1;
-        staging::provide(warehouse, &batch, &unprovided(&surveyed)).await?;
-        model::reshape(warehouse, &models).await?;
-        if !settings.is_alone() {
+        if order.dry_run {
+            trial::reshape_aside(warehouse, &surveyed.tables, &mut models).await?;
+        } else {
+            staging::provide(warehouse, &batch, &unprovided(&surveyed)).await?;
+            model::reshape(warehouse, &models).await?;
+        }
+        if has_heirs {
             succession::bequeath(warehouse, &order.id, &surveyed, &work).await?;
         }
         coordinator.snapshots.keep(&mut surveyed.databases);

@@ -37,10 +37,13 @@ pub async fn run(
         outcome => outcome,
     };
     coordinator.snapshots.release();
-    if let Some(warehouse) = run.warehouse {
-        if outcome.is_ok()
-            && let Err(error) = warehouse.while_held(warehouse.prune(&project.warehouse)).await
-        {
+    if let Some(mut warehouse) = run.warehouse {
+        let tidied = match outcome {
+            _ if order.dry_run => warehouse.end_trial().await,
+            Ok(_) => warehouse.while_held(warehouse.prune(&project.warehouse)).await,
+            Err(_) => Ok(()),
+        };
+        if let Err(error) = tidied {
             reporter.notice(format!("The next run will tidy up, since this one could not: {error}"));
         }
         warehouse.release().await;
@@ -102,7 +105,7 @@ impl Run<'_> {
     async fn secure(&mut self) -> Result<Warehouse> {
         let Attempt { coordinator: Coordinator { settings, election, snapshots, .. }, project, order, .. } =
             self.attempt;
-        let continuing = (!self.starts_afresh && !settings.is_alone()).then_some(order.id.as_str());
+        let continuing = (!self.starts_afresh && !settings.is_alone() && !order.dry_run).then_some(order.id.as_str());
         if continuing.is_none() {
             snapshots.release();
         }

@@ -21,6 +21,7 @@ mod snapshots;
 mod succession;
 mod survey;
 mod surveyed;
+mod verify;
 mod work;
 
 pub use check::{Finding, check};
@@ -29,6 +30,7 @@ pub use longshore_warehouse::history;
 pub use member::{Coordinator, DEFAULT_LEASE_TIME, Role, Settings};
 pub use recovery::{forget, roll_back};
 pub use server::{Listener, probe, serve_probes};
+pub use verify::verify;
 
 /// A panic elsewhere has already ended the work that the value belonged to.
 fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

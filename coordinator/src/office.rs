@@ -34,7 +34,7 @@ impl Office {
 impl Coordinator {
     /// Returns the reporter of the request's batch, which may have started or even ended under another leader.
     pub(crate) async fn admit(self: &Arc<Self>, request: RunRequest) -> Result<Arc<Reporter>> {
-        let RunRequest { id, at, full, only, allow_deletes, rebuild } = request;
+        let RunRequest { id, at, full, only, allow_deletes, dry_run, rebuild } = request;
         let rebuild = rebuild.map(|it| Rebuild { models: it.models, skip: it.skip, keys: it.keys });
         let mut job = self.office.0.lock().await;
         if let Some(job) = job.as_ref().filter(|job| job.id == id) {
@@ -58,7 +58,7 @@ impl Coordinator {
                 self.start(&mut job, project, order, None)?;
                 refusal(Some(batch))
             }
-            None => self.start(&mut job, project, Order { id, full, only, allow_deletes, rebuild }, at),
+            None => self.start(&mut job, project, Order { id, full, only, allow_deletes, dry_run, rebuild }, at),
         }
     }
 
@@ -95,6 +95,7 @@ impl Coordinator {
             let Duty(reporter) = &duty;
             let outcome = batch::run(&coordinator, &project, &order, at.as_deref(), reporter).await;
             match &outcome {
+                Ok(_) if order.dry_run => tracing::info!("ended a dry run"),
                 Ok(summary) => tracing::info!("published batch {}", summary.batch),
                 Err(error) => tracing::info!("a run failed: {error}"),
             }

@@ -180,21 +180,26 @@ impl<'a> Pipeline<'a> {
             seconds.add(phase, end - start);
         }
         seconds.add(Phase::Total, self.started.elapsed());
-        let tables = tables
-            .iter()
-            .map(|it| (&it.settled.table.name, it.settled.counts, it.method, &it.timings, it.altered.clone()));
-        let models = models.iter().map(|it| (&it.model.table, it.counts, it.method, &it.timings, Altered::default()));
-        let line = |(name, counts, method, seconds, altered): (&TableName, _, _, &Timings, _)| TableSummary {
-            name: name.plain(),
-            counts,
-            method,
-            seconds: seconds.clone(),
-            altered,
-        };
-        let tables = tables.chain(models).map(line).collect();
+        let tables = tables.iter().map(|it| TableSummary {
+            name: it.settled.table.name.plain(),
+            counts: it.settled.counts,
+            method: it.method,
+            seconds: it.timings.clone(),
+            altered: it.altered.clone(),
+            failed_checks: Vec::new(),
+        });
+        let models = models.iter().map(|it| TableSummary {
+            name: it.model.name().to_owned(),
+            counts: it.counts,
+            method: it.method,
+            seconds: it.timings.clone(),
+            altered: Altered::default(),
+            failed_checks: it.failed_checks.clone(),
+        });
+        let tables = tables.chain(models).collect();
         Summary {
             batch: self.batch.number,
-            status: Status::Published,
+            status: if self.batch.is_trial { Status::DryRun } else { Status::Published },
             time: self.batch.time,
             seconds,
             tables,

@@ -14,7 +14,10 @@ pub async fn forget(settings: &project::Warehouse, table: &str, key: &[String]) 
 }
 
 /// With a lineage of its own, it displaces no running batch.
-async fn holding<T>(settings: &project::Warehouse, work: impl AsyncFnOnce(&Warehouse) -> Result<T>) -> Result<T> {
+pub(crate) async fn holding<T>(
+    settings: &project::Warehouse,
+    work: impl AsyncFnOnce(&Warehouse) -> Result<T>,
+) -> Result<T> {
     let connections = Connections::within(settings.max_connections).coordinator;
     let claim = Claim { lineage: rand::random(), connections, silence: 2 * DEFAULT_LEASE_TIME };
     let warehouse = Warehouse::take(settings, claim, || async { Ok(()) }, None).await?;

@@ -1,5 +1,6 @@
 //! What the commands print. Results go to stdout; progress and errors go to stderr.
 
+mod checks;
 pub mod error;
 pub mod progress;
 
@@ -45,6 +46,7 @@ pub fn summary(summary: &Summary) -> Result<()> {
     if summary.tables.iter().any(|table| !table.altered.is_empty()) {
         print(&format!("\n{}", columns(&["Altered on the way", "Values", "Rule"], 1..2, altered)))?;
     }
+    checks::failed(summary)?;
     let (number, time, took) = (summary.batch, format!("{:.0}", summary.time), total(summary));
     print(&match summary.status {
         Status::Published => {
@@ -52,6 +54,9 @@ pub fn summary(summary: &Summary) -> Result<()> {
         }
         Status::RolledBack => {
             format!("\nBatch {number}, as of {time}, was published in {took} s, and later rolled back.")
+        }
+        Status::DryRun => {
+            format!("\nThat is what batch {number} would do, as of {time}. Nothing was changed. It took {took} s.")
         }
         Status::Running => format!("Batch {number}, as of {time}, has been running for {took} s."),
         Status::Failed => {
@@ -72,6 +77,7 @@ pub fn history(batches: &[Summary]) -> Result<()> {
         let status = match batch.status {
             Status::Published => "published".to_owned(),
             Status::Running => "running".to_owned(),
+            Status::DryRun => "dry run".to_owned(),
             Status::RolledBack => "rolled back".to_owned(),
             Status::Failed => {
                 format!("failed: {}", batch.error.as_deref().and_then(|it| it.lines().next()).unwrap_or_default())

@@ -11,6 +11,7 @@ use crate::{
     Catalog, Rebuild, Transaction, Warehouse,
     session::{holders, in_time, is_installed, open_pool, time_zone_name},
     sql,
+    trial::DELETE_RECORDS,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +27,8 @@ pub struct Batch {
     pub previous_date: Option<Date>,
     /// It was published earlier, and a rebuild is going through it again. `previous` is then the last one replayed.
     pub is_replay: bool,
+    /// It is a dry run.
+    pub is_trial: bool,
 }
 
 /// What a `run` asked for.
@@ -35,6 +38,7 @@ pub struct Order {
     pub full: bool,
     pub only: Vec<String>,
     pub allow_deletes: Vec<String>,
+    pub dry_run: bool,
     /// Present when the batch reads no source.
     pub rebuild: Option<Rebuild>,
 }
@@ -70,6 +74,7 @@ impl Batch {
                 .remedy(format!("History only moves forward. Use `--at {last}` or a later time.")));
         }
         let sql = formatdoc! {"
+            {DELETE_RECORDS} and request <> {id};
             update longshore.batches set status = 'failed', error = 'it was interrupted'
             where status = 'running' and request <> {id};
             insert into longshore.batches (batch, time, time_zone, status, request, options, cluster)
@@ -94,8 +99,17 @@ impl Batch {
             amends: catalog.published_time == Some(time),
             previous_date: catalog.published_time.map(date_of),
             is_replay: false,
+            is_trial: order.dry_run,
         };
         Ok((batch, serde_json::from_str(reply.text(1).unwrap_or("{}"))?))
+    }
+
+    /// The last published batch, as if it were run again at the same time.
+    pub(crate) fn last(settings: &project::Warehouse, catalog: &Catalog) -> Result<Self> {
+        let (number, time) = (catalog.published, catalog.time_of_last_batch()?);
+        let date = settings.time_zone.to_datetime(time).date();
+        let (previous, previous_date) = (number, Some(date));
+        Ok(Self { number, time, date, previous, amends: true, previous_date, is_replay: false, is_trial: false })
     }
 
     pub(crate) fn time_sql(&self) -> String {

@@ -9,7 +9,7 @@ use longshore_common::{Column, Ident, Result, project};
 
 use crate::{
     model::{
-        Model, Selection,
+        Model, Selection, checks,
         compare::all_new_rows,
         find,
         pattern::{Pattern, Role, Step, is_current, span},
@@ -99,6 +99,18 @@ impl Pattern for Bridge {
 
     fn gather(&self, step: Step, selection: &Selection) -> String {
         all_new_rows(step.model, selection)
+    }
+
+    /// The last good row stands in, so that the rest of the group goes on and its factors still sum to 1.
+    fn spare_rejected(&self, Step { model, .. }: Step, selection: &Selection) -> String {
+        formatdoc! {"
+            insert into differing select {values}, 1 from {stored} t
+            where t.row_is_current and {is_rejected} and not exists (select from differing d where {same_key})",
+            values = sql::of("t", model.names()),
+            stored = selection.stored_rows(model, &model.stored_table().to_string()),
+            is_rejected = checks::is_rejected(model, "t"),
+            same_key = sql::equal("d", "t", &model.key),
+        }
     }
 
     fn changes(&self, Step { model, batch, dimensions }: Step, selection: &Selection) -> String {

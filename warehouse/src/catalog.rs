@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use longshore_common::{Error, Ident, Literal, Result, TableName};
 use serde::Deserialize;
 
-use crate::{Transaction, Warehouse, model::Definition, session::Reply, sql, staging::StagedTable};
+use crate::{Transaction, Warehouse, held::Hold, model::Definition, session::Reply, sql, staging::StagedTable};
 
 #[derive(Default, Deserialize)]
 pub struct Catalog {
@@ -37,7 +37,8 @@ pub(crate) struct StoredModel {
     /// An estimate.
     pub rows: u64,
     pub has_view: bool,
-    pub has_parked_rows: bool,
+    /// The ways in which rows are held out of it.
+    pub holds: Vec<Hold>,
     /// Of every column in the table, those no longer selected included.
     pub types: BTreeMap<Ident, String>,
     /// All columns but generated ones.
@@ -59,6 +60,10 @@ impl Catalog {
 
     fn from_reply(reply: &Reply) -> Result<Self> {
         reply.json()?.pop().ok_or_else(|| Error::failed("the table longshore.state is empty"))
+    }
+
+    pub fn time_of_last_batch(&self) -> Result<Timestamp> {
+        self.published_time.ok_or_else(|| Error::failed("no batch has been published").remedy("Run `longshore run`."))
     }
 
     pub fn has_collation(&self, name: &TableName) -> bool {

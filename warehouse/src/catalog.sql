@@ -30,7 +30,7 @@ select json_build_object(
             'writable', array(select attname from pg_attribute
                               where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = ''),
       'has_view', coalesce(m.view = to_regclass(format('%I.%I', m.schema, m.name || '_current')), false),
-      'has_parked_rows', exists (select from longshore.parked_rows where model = m.id and to_batch is null),
+      'holds', array(select distinct hold from longshore.held_rows where model = m.id and to_batch is null),
       'types', (select coalesce(json_object_agg(attname, format_type(atttypid, atttypmod)), '{}')
                 from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped))
     from longshore.models m

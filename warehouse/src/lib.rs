@@ -8,6 +8,7 @@ mod bridge;
 mod catalog;
 mod dimension;
 mod fact;
+mod held;
 mod lanes;
 mod lookup;
 pub mod model;
@@ -18,6 +19,7 @@ mod sql;
 pub mod staging;
 pub mod takeover;
 mod tidy;
+pub mod trial;
 mod views;
 
 pub use batch::{Batch, Durations, Order, Record, history, look_up};

@@ -4,7 +4,7 @@ use indoc::formatdoc;
 use itertools::Itertools;
 use longshore_common::{Result, project};
 
-use crate::{Warehouse, publish::readers, staging::OPEN};
+use crate::{Warehouse, publish::readers, staging::OPEN, trial::SCHEMA_PREFIX};
 
 /// Each table takes several entries in the server's lock table, which is small.
 pub(crate) const TABLES_PER_TRANSACTION: usize = 50;
@@ -29,8 +29,8 @@ pub(crate) async fn undo_unpublished(warehouse: &Warehouse) -> Result<()> {
     let statements = formatdoc! {"
         delete from longshore.range_indexes
         where batch > (select published from longshore.state) and table_id not in {KEPT};
-        delete from longshore.parked_rows using longshore.state where from_batch > published;
-        update longshore.parked_rows set to_batch = null from longshore.state where to_batch > published;
+        delete from longshore.held_rows using longshore.state where from_batch > published;
+        update longshore.held_rows set to_batch = null from longshore.state where to_batch > published;
 
         select format('drop view if exists %I.%I; drop table longshore.staged_%3$s, longshore.delta_%3$s;
                        delete from longshore.staged_tables where id = %3$s', source, name, id)
@@ -45,7 +45,9 @@ pub(crate) async fn undo_unpublished(warehouse: &Warehouse) -> Result<()> {
         select format('truncate longshore.delta_%s', id)
         from longshore.staged_tables
         where row_count is not null and id not in {KEPT} and pg_relation_size('longshore.delta_' || id) > 0
-        union all {DROP_UNUSED}"};
+        union all {DROP_UNUSED}
+        union all
+        select format('drop schema %I cascade', nspname) from pg_namespace where starts_with(nspname, '{SCHEMA_PREFIX}')"};
     run_each(warehouse, &statements).await
 }
 
@@ -58,7 +60,8 @@ impl Warehouse {
                 select batch from longshore.batches where status = 'published' order by batch desc offset {keep} limit 1));
             delete from longshore.past_tables using longshore.state where undone_batch <= rollback_from;
             delete from longshore.past_models using longshore.state where undone_batch <= rollback_from;
-            delete from longshore.parked_rows using longshore.state where to_batch <= rollback_from;
+            delete from longshore.held_rows using longshore.state
+            where to_batch <= rollback_from or model not in (select id from longshore.models);
             delete from longshore.partitions using longshore.state
             where to_batch <= rollback_from or model not in (select id from longshore.models);
             delete from longshore.range_indexes i

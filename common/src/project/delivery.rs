@@ -1,7 +1,7 @@
 //! `[bridges.NAME]` and `[aggregates.NAME]`
 
 use super::{
-    Bridge, Model, ModelKind,
+    Bridge, Model, ModelKind, check,
     lookup::{self, Owner},
     model,
     setting::Setting,
@@ -10,7 +10,7 @@ use crate::Result;
 
 pub(super) fn read_bridge(setting: &Setting, dimensions: &[Model]) -> Result<Model> {
     let name = model::name(setting)?;
-    let section = setting.section(&["sql", "sql_file", "key", "group", "weight", "lookups"])?;
+    let section = setting.section(&["sql", "sql_file", "key", "group", "weight", "lookups", "checks"])?;
     let select = model::select(&section)?;
     let group = section.optional("group", Setting::key_columns)?.unwrap_or_default();
     if let Some(column) = group.iter().find(|column| select.key.iter().all(|part| part.value != column.value)) {
@@ -27,12 +27,17 @@ pub(super) fn read_bridge(setting: &Setting, dimensions: &[Model]) -> Result<Mod
             .remedy("Add `group`, or remove `weight`."));
     }
     let lookups = lookup::read_all(&section, Owner::Versioned, &select.key, dimensions)?;
-    Ok(Model { name, kind: ModelKind::Bridge(Bridge { select, group, weight, lookups }) })
+    Ok(Model {
+        name,
+        kind: ModelKind::Bridge(Bridge { select, group, weight, lookups }),
+        checks: check::read_all(&section)?,
+    })
 }
 
 pub(super) fn read_aggregate(setting: &Setting) -> Result<Model> {
-    let select = model::select(&setting.section(&["sql", "sql_file", "key"])?)?;
-    Ok(Model { name: model::name(setting)?, kind: ModelKind::Aggregate(select) })
+    let section = setting.section(&["sql", "sql_file", "key", "checks"])?;
+    let select = model::select(&section)?;
+    Ok(Model { name: model::name(setting)?, kind: ModelKind::Aggregate(select), checks: check::read_all(&section)? })
 }
 
 #[cfg(test)]

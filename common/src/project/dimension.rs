@@ -4,7 +4,7 @@ use itertools::Itertools;
 use jiff::civil::Date;
 
 use super::{
-    Calendar, Dimension, Model, ModelKind, Source,
+    Calendar, Dimension, Model, ModelKind, OnFail, Source, check,
     lookup::{self, Owner},
     model,
     setting::{Section, Setting, shared_column},
@@ -24,6 +24,7 @@ const KEYS: &[&str] = &[
     "calendar",
     "fiscal_year_start",
     "conformed_from",
+    "checks",
 ];
 
 /// Each dimension comes after those that it looks up.
@@ -71,11 +72,18 @@ fn read(setting: &Setting, sources: &mut [Source]) -> Result<Model> {
         }
         _ => ModelKind::Dimension(dimension(&name, &section)?),
     };
-    Ok(Model { name, kind })
+    let checks = check::read_all(&section)?;
+    if let (ModelKind::Conformed(_), Some(check)) = (&kind, checks.iter().find(|it| it.on_fail == OnFail::Reject)) {
+        let error = check.name.place.mistake("a conformed dimension cannot reject rows, or its versions would overlap");
+        return Err(error.remedy("Use `stop` or `warn` here, and reject rows in the warehouse that owns it."));
+    }
+    Ok(Model { name, kind, checks })
 }
 
 fn conformed(section: &Section, owner: &Setting, sources: &mut [Source]) -> Result<Located<TableName>> {
-    if let Some(Setting { key, .. }) = section.settings.iter().find(|other| other.key.value != owner.key.value) {
+    if let Some(Setting { key, .. }) =
+        section.settings.iter().find(|other| ![owner.key.value, "checks"].contains(&other.key.value))
+    {
         return Err(key
             .place
             .mistake(format!("a conformed dimension takes no `{}`", key.value))
@@ -125,7 +133,7 @@ fn dimension(name: &Located<Ident>, section: &Section) -> Result<Dimension> {
 
 fn calendar(dimension: &Section, range: &Setting) -> Result<Calendar> {
     if let Some(Setting { key, .. }) =
-        dimension.settings.iter().find(|other| !["calendar", "fiscal_year_start"].contains(&other.key.value))
+        dimension.settings.iter().find(|other| !["calendar", "fiscal_year_start", "checks"].contains(&other.key.value))
     {
         return Err(key.place.mistake(format!("a calendar takes no `{}`", key.value)).remedy(
             "Remove it. A calendar makes its own rows, with the key `date` and the surrogate key `date_key`.",

@@ -3,14 +3,15 @@
 use itertools::Itertools;
 
 use super::{
-    Cadence, Fact, Milestone, Model, ModelKind, Pattern, Reached, Select, Sql,
+    Cadence, Fact, Milestone, Model, ModelKind, Pattern, Reached, Select, Sql, check,
     lookup::{self, Owner},
     model,
     setting::{Section, Setting, shared_column},
 };
 use crate::{Ident, Result};
 
-const KEYS: &[&str] = &["sql", "sql_file", "key", "pattern", "date_column", "active_period_days", "fixed", "lookups"];
+const KEYS: &[&str] =
+    &["sql", "sql_file", "key", "pattern", "date_column", "active_period_days", "fixed", "lookups", "checks"];
 
 type ReadPattern = fn(&Section, &Select) -> Result<Pattern>;
 
@@ -51,7 +52,8 @@ pub(super) fn read(setting: &Setting, dimensions: &[Model]) -> Result<Model> {
     }
     let owner = Owner::Fact(date_column.as_ref().filter(|_| !is_periodic));
     let lookups = lookup::read_all(&section, owner, select.key.iter().chain(&date_column), dimensions)?;
-    Ok(Model { name, kind: ModelKind::Fact(Fact { select, pattern, date_column, active_period, lookups }) })
+    let kind = ModelKind::Fact(Fact { select, pattern, date_column, active_period, lookups });
+    Ok(Model { name, kind, checks: check::read_all(&section)? })
 }
 
 fn adjustment(section: &Section, select: &Select) -> Result<Pattern> {

@@ -1,5 +1,6 @@
 //! The project file, read and checked as far as it can be without a database.
 
+mod check;
 mod delivery;
 mod dimension;
 mod fact;
@@ -25,6 +26,7 @@ use std::collections::BTreeMap;
 pub use files::{FileSettings, Header, ValueType};
 use jiff::{civil::Date, tz::TimeZone};
 pub use location::Location;
+use serde::{Deserialize, Serialize};
 pub use source::{TablePattern, is_label};
 pub use sql::Sql;
 pub use suggestion::suggestion;
@@ -96,6 +98,23 @@ pub struct Period {
 pub struct Model {
     pub name: Located<Ident>,
     pub kind: ModelKind,
+    pub checks: Vec<Check>,
+}
+
+/// A condition on the selected columns. A row fails it only if it is false.
+#[derive(Clone, Debug)]
+pub struct Check {
+    pub name: Located<Ident>,
+    pub sql: Sql,
+    pub on_fail: OnFail,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnFail {
+    Stop,
+    Reject,
+    Warn,
 }
 
 #[derive(Clone, Debug)]

@@ -107,7 +107,7 @@ impl Story {
         assert_eq!(self.warehouse.value(&digest("shop")), self.source.value(&digest("public")), "staging of {table}");
     }
 
-    /// Every row of the models, of staging and of `longshore.parked`, in order. Columns that are NULL are left out.
+    /// Every row of the models, of staging and of `parked` and `rejects`, in order. Columns that are NULL are left out.
     pub fn contents(&self) -> Vec<String> {
         self.warehouse.rows(&self.contents_query())
     }
@@ -117,7 +117,7 @@ impl Story {
         let queries = self.warehouse.rows(
             "select format('select %L || jsonb_strip_nulls(to_jsonb(t))::text from %1$s t', c.oid::regclass)
              from pg_class c join pg_namespace n on n.oid = relnamespace
-             where (nspname, relkind) in (('dw', 'r'), ('shop', 'v')) or (nspname, relname) = ('longshore', 'parked')",
+             where (nspname, relkind) in (('dw', 'r'), ('shop', 'v')) or (nspname, relname) in (('longshore', 'parked'), ('longshore', 'rejects'))",
         );
         format!("{} order by 1", queries.join(" union all "))
     }

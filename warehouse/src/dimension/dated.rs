@@ -11,7 +11,7 @@ use longshore_common::{Column, Ident};
 use super::{is_member, management, tracked_columns};
 use crate::{
     model::{
-        Model, Selection,
+        Model, Selection, checks,
         compare::all_new_rows,
         pattern::{Pattern, Role, Step},
     },
@@ -52,10 +52,16 @@ impl Pattern for Dated {
         all_new_rows(step.model, selection)
     }
 
+    /// Its other rows alone would tell another history, so the whole member waits.
+    fn spare_rejected(&self, step: Step, _: &Selection) -> String {
+        format!("delete from differing d where {}", checks::is_rejected(step.model, "d"))
+    }
+
     fn changes(&self, Step { model, batch, .. }: Step, selection: &Selection) -> String {
         let (date, key) = (&self.date, sql::list(&model.key));
         let tracked = model.columns_named(&self.history);
         let same_key = |left, right| sql::equal(left, right, &model.key);
+        let is_evaluated = format!("{} and not {}", is_member(model), checks::is_rejected(model, "t"));
         let key_and_tracked = model.key.iter().chain(&self.history);
         let latest_values = model.names().map(|name| {
             let is_fixed =
@@ -109,7 +115,7 @@ impl Pattern for Dated {
               m.longshore_rows is null and not m.longshore_is_inferred and v.longshore_to = 'infinity' as row_is_deleted) n
             where v.longshore_to is distinct from t.row_effective_to or not {unchanged}
                or (n.row_is_inferred, n.row_is_deleted) <> (t.row_is_inferred, t.row_is_deleted)",
-            stored = selection.stored_rows(model, &format!("(select ctid, * from {} where {})", model.stored_table(), is_member(model))),
+            stored = selection.stored_rows(model, &format!("(select ctid, * from {} t where {is_evaluated})", model.stored_table())),
             latest_values = latest_values.format(",\n    "),
             date_if_added = if model.is_added(date) { format!("s.{date}") } else { "'-infinity'".to_owned() },
             is_as_current = sql::identical("s", "t", tracked_columns(model, &self.history)),

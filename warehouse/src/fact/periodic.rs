@@ -110,7 +110,7 @@ impl Pattern for Periodic {
             "select {INSERTED}, {}{}\nfrom ({}) s{}",
             sql::list(values),
             self.own_columns(step),
-            model.query(""),
+            Selection::default().new_rows(model),
             if model.fixed.is_empty() { "" } else { &last_period },
         ))
     }

@@ -180,7 +180,11 @@ impl Lookup {
         if let AsOf::Column(as_of) = &self.as_of {
             conditions.push(format!("r.{} is null", as_of.name));
         }
-        conditions.extend(self.is_gone(&kept, dimension).map(|gone| format!("not {gone}")));
+        conditions.extend(self.is_removed(&kept, dimension).map(|removed| format!("not {removed}")));
+        conditions.extend(self.missed_batches.then(|| {
+            let (table, names_member) = (dimension.model.stored_table(), self.names_member("r", "d"));
+            format!("exists (select from {table} d where d.{} = {kept} and {names_member})", self.surrogate_key)
+        }));
         Some(format!(" when {} then {kept}", sql::all(conditions)))
     }
 

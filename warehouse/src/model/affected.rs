@@ -11,7 +11,7 @@ use super::{
     pattern::Step,
     table_name,
 };
-use crate::{Transaction, Warehouse, lookup::park, sql};
+use crate::{Transaction, Warehouse, held::Hold, lookup::park, sql};
 
 /// Past this share of a table's rows or a model's keys, one pass over everything beats a lookup for each.
 const MOST_CHANGED_SHARE: f64 = 0.25;
@@ -37,7 +37,11 @@ pub(super) fn need<'a>(step: Step<'a>, inputs: &Inputs) -> Need<'a> {
     }
     let mut more = model.pattern.more_affected(step);
     more.extend(park::keys_to_retry(step, !changes.is_empty()));
-    if changes.is_empty() && more.is_empty() { Need::Nothing } else { Need::Keys(changes, more) }
+    if changes.is_empty() && more.is_empty() {
+        return Need::Nothing;
+    }
+    more.extend(Hold::Rejected.keys(model));
+    Need::Keys(changes, more)
 }
 
 fn is_most(part: u64, whole: u64) -> bool {
@@ -176,7 +180,7 @@ async fn select(
         return Ok(None);
     }
     // No join on the key would find a row with NULL in it. If there is one, the whole evaluation will refuse it.
-    let search = model.query(&format!("where {} limit 1", sql::any_null("q", &scope)));
+    let search = model.query(&[], &format!("where {} limit 1", sql::any_null("q", &scope)));
     if is_most(count, model.stored.as_ref().map_or(0, |stored| stored.rows))
         || reply.is_true(1) && !model.is_aggregate() && !transaction.run(&search).await?.rows.is_empty()
     {

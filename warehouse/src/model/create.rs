@@ -4,7 +4,7 @@ use longshore_common::{Method, Result, TableName};
 use tokio_postgres::error::SqlState;
 
 use super::{
-    Inputs, Model, Outcome, Prepared, Selection,
+    Inputs, Model, Outcome, Prepared, Selection, checks,
     compare::{refuse_bad_keys, refuse_bad_keys_among, refuse_bad_measures},
     indexes,
     pattern::Step,
@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     Transaction, Warehouse, dimension,
+    held::Hold,
     lookup::{self, DenseKeys, park},
     recovery::rebuild::Rebuilt,
     sql,
@@ -30,6 +31,7 @@ pub(super) async fn create(
     let (table, rebuilt) = (model.work_table(), Rebuilt::of(warehouse, step, inputs).await?);
     let mut transaction = warehouse.begin().await?;
     transaction.look_at(batch.number);
+    checks::screen(&mut transaction, step, &Selection::default(), prepared).await?;
     let (rows, keys) = fill(&mut transaction, step, rebuilt.as_ref()).await?;
     transaction.commit().await?;
     (prepared.method, prepared.outcome, prepared.counts.inserted) =
@@ -59,7 +61,7 @@ pub(super) async fn create(
     }
     if let Some(parking) = park::set_aside(model) {
         prepared.counts.inserted -= transaction.run(&parking).await?.value::<u64>(0)?;
-        prepared.has_parking = true;
+        prepared.holds.push(Hold::Parked);
     }
     transaction.queue(&dimension::add_unknown_member(model, batch));
     transaction.queue(&model.definition.add_primary_key(model.id, &table));
@@ -76,7 +78,7 @@ pub(super) async fn create(
 
 /// Returns how many rows it wrote, and for how many keys.
 async fn fill(transaction: &mut Transaction, step: Step<'_>, rebuilt: Option<&Rebuilt>) -> Result<(u64, u64)> {
-    let (model, table) = (step.model, step.model.work_table());
+    let (model, table, everything) = (step.model, step.model.work_table(), Selection::default());
     let (kind, storage) = (
         if step.batch.is_replay { "unlogged table" } else { "table" },
         format!("{STORAGE}, autovacuum_enabled = false"),
@@ -86,14 +88,18 @@ async fn fill(transaction: &mut Transaction, step: Step<'_>, rebuilt: Option<&Re
     let sql = match (rebuilt, model.pattern.first_values(step)) {
         (Some(rebuilt), _) => create_from(&rebuilt.first_rows(model)),
         (None, Some(values)) => {
-            let sql = create_from(&rows::first_rows(model, &format!("({})", model.query("")), &values, model.next_key));
+            let sql = create_from(&rows::first_rows(
+                model,
+                &format!("({})", everything.new_rows(model)),
+                &values,
+                model.next_key,
+            ));
             let rows = transaction.run(&sql).await?.written.pop().unwrap_or(0);
             return Ok((rows, rows));
         }
         (None, None) => {
-            let everything = Selection::default();
             transaction.queue(&create_empty(model, &table, kind, &storage));
-            transaction.queue(&model.pattern.gather(step, &everything));
+            transaction.queue(&checks::gather(step, &everything));
             refuse_bad_keys(transaction, model, "differing").await?;
             format!(
                 "insert into {table}\n{}",

@@ -98,10 +98,7 @@ pub async fn describe(
 
 /// The warehouse has its table and view just as the batch will leave them.
 fn has_its_shape(model: &Model) -> bool {
-    model.stored.as_ref().is_some_and(|stored| {
-        (stored.has_view || model.current_view().is_none())
-            && model.stored_columns().iter().all(|column| stored.types.get(&column.name) == Some(&column.sql_type))
-    })
+    !model.is_new() && (model.has_view() || model.current_view().is_none()) && !model.needs_reshaping()
 }
 
 /// Each model's query becomes the view `model_N`, where N counts on from `first`.

@@ -22,7 +22,7 @@ use crate::{Transaction, fact::standard::mirror, sql};
 const MOST_CHANGED_TABLES: usize = 3;
 
 pub(super) fn plan(model: &Model, catalog: &planner::Catalog) -> Option<Additive> {
-    let is_candidate = model.is_aggregate() && matches!(model.plan, Plan::Incremental(_));
+    let is_candidate = model.is_aggregate() && model.checks.is_empty() && matches!(model.plan, Plan::Incremental(_));
     let additive = is_candidate.then(|| planner::additive(&model.sql, catalog))??;
     // Floating point sums depend on their order.
     let fits = |(column, output): (&Column, &Output)| match output {

@@ -1,6 +1,7 @@
 //! Models, and the path that all of them take: affected keys, new rows, compare, pattern, lookups.
 
 mod affected;
+pub(crate) mod checks;
 pub(crate) mod checksum;
 pub(crate) mod compare;
 mod create;
@@ -17,6 +18,7 @@ mod resolve;
 pub(crate) mod rows;
 mod selection;
 mod stand_ins;
+mod verify;
 pub(crate) mod versions;
 mod written;
 
@@ -25,7 +27,7 @@ use std::sync::Arc;
 pub(crate) use create::{STORAGE, create_empty, create_missing_view, create_view};
 pub(crate) use definition::Definition;
 pub use describe::{describe, preview};
-use longshore_common::{Column, Error, Ident, Place, TableName};
+use longshore_common::{Column, Error, Ident, Place, TableName, project::Check};
 use longshore_planner::{self as planner, Additive, Plan};
 use pattern::{Pattern, Role};
 pub use prepare::{Inputs, Prepared, prepare};
@@ -34,6 +36,7 @@ pub use reshape::reshape;
 pub(crate) use resolve::{find, find_time};
 pub(crate) use selection::Selection;
 use serde::Deserialize;
+pub use verify::{Verified, verify};
 pub use written::tables_mentioned;
 
 use crate::{Rebuild, catalog::StoredModel, dimension::Members, lookup::Lookup, sql};
@@ -59,6 +62,7 @@ pub struct Model {
     /// The date column, and how many days back changes are applied.
     pub(crate) active_period: Option<(Ident, u32)>,
     pub(crate) lookups: Vec<Lookup>,
+    pub(crate) checks: Vec<Check>,
     pub(crate) reads: Vec<Read>,
     pub(crate) plan: Plan,
     /// Present in an aggregate that can be kept by adding differences.
@@ -97,6 +101,11 @@ impl Read {
 impl Model {
     pub fn is_new(&self) -> bool {
         self.stored.is_none()
+    }
+
+    /// That of its real table, even while a dry run works on a copy.
+    pub fn name(&self) -> &str {
+        &self.definition.name
     }
 
     /// Such as "ledger fact".
@@ -223,7 +232,7 @@ impl Model {
 
     /// Names the model, and shows where it is written.
     pub(crate) fn blame(&self, error: Error) -> Error {
-        let error = error.context(self.table.plain());
+        let error = error.context(self.name());
         if error.place.is_some() { error } else { error.at(&self.place) }
     }
 }

@@ -2,7 +2,7 @@
 
 use longshore_common::{Column, Ident, project::Cadence};
 
-use super::{Model, Prepared, Selection};
+use super::{Model, Prepared, Selection, checks};
 use crate::{Batch, sql};
 
 /// One model in one batch.
@@ -45,6 +45,11 @@ pub trait Pattern: Send + Sync {
 
     /// Creates the temporary table `differing`, which has the key's columns and `longshore_copies`.
     fn gather(&self, step: Step, selection: &Selection) -> String;
+
+    /// Corrects `differing`, where a key whose row is rejected would otherwise seem to be gone.
+    fn spare_rejected(&self, step: Step, _: &Selection) -> String {
+        format!("delete from differing d where not d.longshore_is_present and {}", checks::is_rejected(step.model, "d"))
+    }
 
     /// The rows of changes that follow from `differing`.
     fn changes(&self, step: Step, selection: &Selection) -> String;

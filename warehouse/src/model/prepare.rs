@@ -4,17 +4,19 @@ use std::{collections::BTreeMap, time::Instant};
 
 use indoc::formatdoc;
 use itertools::Itertools;
-use longshore_common::{Counts, Method, Phase, Result, Timings};
+use longshore_common::{Counts, FailedCheck, Method, Phase, Result, Timings};
 
 use super::{
     Model, Selection,
     affected::{self, Need},
-    compare, create,
+    checks, compare, create,
     pattern::Step,
     rows::{self, Purpose, REWRITTEN},
 };
 use crate::{
-    Batch, Transaction, Warehouse, dimension, lanes,
+    Batch, Transaction, Warehouse, dimension,
+    held::Hold,
+    lanes,
     lookup::{self, DenseKeys, park},
     recovery::rebuild::{self, Rebuilt},
     sql,
@@ -34,13 +36,14 @@ pub struct Prepared<'a> {
     pub counts: Counts,
     pub method: Method,
     pub timings: Timings,
+    pub failed_checks: Vec<FailedCheck>,
     /// Some lookups are NULL until their members get placeholders.
     pub lacks_members: bool,
     pub(crate) outcome: Outcome,
     pub(crate) next_key: i64,
     pub(crate) dense_keys: Option<DenseKeys>,
-    /// The model's parked rows have been worked out anew.
-    pub(crate) has_parking: bool,
+    /// The rows that are held in these ways have been worked out anew.
+    pub(crate) holds: Vec<Hold>,
     /// A whole period takes long to check for bad keys, so that is done while it is being published.
     has_unchecked_keys: bool,
 }
@@ -66,11 +69,12 @@ impl<'a> Prepared<'a> {
             counts: Counts::default(),
             method: Method::Skipped,
             timings: Timings::default(),
+            failed_checks: Vec::new(),
             lacks_members: false,
             outcome: Outcome::Unchanged,
             next_key: model.next_key,
             dense_keys: None,
-            has_parking: false,
+            holds: Vec::new(),
             has_unchecked_keys: false,
         }
     }
@@ -142,10 +146,12 @@ pub(crate) async fn gather_changes(
     let mut is_evaluated = true;
     if let Some(rebuilt) = Rebuilt::of(warehouse, step, inputs).await? {
         prepared.method = Method::Replayed;
+        checks::screen(&mut transaction, step, &Selection::default(), prepared).await?;
         transaction.queue(&create_empty_changes(model));
         transaction.queue(&rebuilt.changes(step));
     } else if let Some(rows) = model.pattern.afresh(step) {
         prepared.method = Method::WholeQuery;
+        checks::screen(&mut transaction, step, &Selection::default(), prepared).await?;
         transaction.look_at(batch.number);
         transaction.queue(&sql::create_scratch(&work, &rows::finish(step, &rows, Purpose::Change)));
         prepared.has_unchecked_keys = !batch.is_replay && park::set_aside(model).is_none();
@@ -159,12 +165,13 @@ pub(crate) async fn gather_changes(
         (prepared.method, is_evaluated) =
             (if is_whole { Method::WholeQuery } else { Method::AffectedKeys }, selection.is_some());
         if let Some(selection) = selection {
+            checks::screen(&mut transaction, step, &selection, prepared).await?;
             transaction = evaluate(warehouse, transaction, step, &selection).await?;
         }
     }
     if let Some(parking) = park::set_aside(model).filter(|_| is_evaluated) {
         transaction.queue(&parking);
-        prepared.has_parking = true;
+        prepared.holds.push(Hold::Parked);
     }
 
     // A dimension that looks itself up can do so only now that its changes are known.
@@ -193,7 +200,7 @@ pub(crate) async fn gather_changes(
     Ok(transaction)
 }
 
-async fn evaluate(
+pub(super) async fn evaluate(
     warehouse: &Warehouse,
     mut transaction: Transaction,
     step: Step<'_>,
@@ -204,7 +211,7 @@ async fn evaluate(
     let in_lane = |mut transaction: Transaction, lane| async move {
         transaction.look_at(step.batch.number);
         let selection = selection.enter(&mut transaction, model, lane);
-        transaction.queue(&model.pattern.gather(step, &selection));
+        transaction.queue(&checks::gather(step, &selection));
         transaction.queue(&sql::quick_analyze(&"differing"));
         compare::refuse_bad_keys(&mut transaction, model, "differing").await?;
         compare::refuse_bad_measures(&mut transaction, model, &"differing").await?;

@@ -6,6 +6,15 @@ use longshore_common::Result;
 use super::{Model, create_view};
 use crate::{Warehouse, sql, views};
 
+impl Model {
+    /// Its table lacks a column, or has it in a narrower type.
+    pub(crate) fn needs_reshaping(&self) -> bool {
+        self.existing().is_some_and(|stored| {
+            self.stored_columns().iter().any(|column| stored.types.get(&column.name) != Some(&column.sql_type))
+        })
+    }
+}
+
 pub async fn reshape(warehouse: &Warehouse, models: &[Model]) -> Result<()> {
     for model in models {
         reshape_one(warehouse, model).await.map_err(|error| model.blame(error))?;

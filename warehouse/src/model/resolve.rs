@@ -71,6 +71,8 @@ impl<'a> Resolver<'a> {
         let record = self.catalog.models.iter().find(|stored| stored.name == table);
         let stored = record.filter(|stored| stored.exists);
         let mut columns = description.columns;
+        // The last ones are the verdicts of its checks.
+        columns.truncate(columns.len() - written.model.checks.len());
         let (pattern, members) = self.pattern(written, &mut columns, stored)?;
         keep_stored_types(&mut columns, stored, written)?;
         let mut active_period = None;
@@ -94,6 +96,7 @@ impl<'a> Resolver<'a> {
             additive: None,
             reads: description.reads,
             lookups: Vec::new(),
+            checks: written.model.checks.clone(),
             plan: Plan::Whole { obstacle: "its generated dates".to_owned(), volatile: false },
             definition: Definition::default(),
             table,
@@ -209,6 +212,7 @@ impl<'a> Resolver<'a> {
             ModelKind::Bridge(it) => settings.extend([plain(&it.group), plain(it.weight.as_slice())]),
             _ => {}
         }
+        let checks = model.checks.iter().map(|check| (&check.name.value, check.on_fail)).collect_vec();
         let zone = time_zone_name(&self.project.warehouse);
         let has_versions =
             members.is_some_and(|it| it.has_history) || stored.is_some_and(|it| it.definition.has_versions);
@@ -229,7 +233,15 @@ impl<'a> Resolver<'a> {
             columns: model.names().cloned().collect(),
             measures,
             text: sql::fingerprint(&model.sql),
-            query: sql::fingerprint(&(&model.sql, &model.columns, &model.fixed, &model.active_period, settings, zone)),
+            query: sql::fingerprint(&(
+                &model.sql,
+                &model.columns,
+                &model.fixed,
+                &model.active_period,
+                settings,
+                zone,
+                checks,
+            )),
             lookups: BTreeMap::new(),
             is_backdated: members.is_some_and(Members::is_backdated),
             has_versions,

@@ -41,9 +41,10 @@ impl Model {
         }
     }
 
-    /// The model's query, with the table's types.
-    pub(crate) fn query(&self, restriction: &str) -> String {
+    /// The model's query `q`, with the table's types, and `more` of its columns.
+    pub(crate) fn query(&self, more: &[String], restriction: &str) -> String {
         let values = self.columns.iter().map(|it| format!("q.{0}::{1} as {0}", it.name, it.sql_type));
+        let values = values.chain(more.iter().cloned());
         format!("select {}\nfrom (\n{}\n) q {restriction}", sql::list(values), self.in_new_state(&self.sql))
     }
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use longshore_common::{Column, Literal, Result};
 use longshore_planner::{Incremental, Plan};
 
-use super::{Model, pattern::Role};
+use super::{Model, checks, pattern::Role};
 use crate::{
     Transaction,
     lanes::{self, Lane},
@@ -43,9 +43,13 @@ impl Selection {
         self.keys.is_none()
     }
 
-    /// The rows that the model's query gives for it.
+    /// The rows that the model's query gives for it, and that no check rejects.
     pub fn new_rows(&self, model: &Model) -> String {
-        model.query(&format!("{}where {}", self.join_keys(model, "q"), self.filter("q")))
+        self.rows_where(model, &[], &checks::is_accepted(model))
+    }
+
+    pub(super) fn rows_where(&self, model: &Model, more_columns: &[String], condition: &str) -> String {
+        model.query(more_columns, &format!("{}where {} and {condition}", self.join_keys(model, "q"), self.filter("q")))
     }
 
     /// Those of `rows`, which are stored ones, that belong to it.

@@ -9,7 +9,7 @@ use longshore_common::{
 };
 use longshore_planner as planner;
 
-use super::{refusals, table_name};
+use super::{checks, refusals, table_name};
 use crate::{
     dimension::{calendar, conformed},
     fact::accumulating,
@@ -48,8 +48,8 @@ fn mentions(model: &project::Model) -> Vec<(TableName, Option<Place>)> {
         | ModelKind::Bridge(Bridge { select, .. })
         | ModelKind::Aggregate(select) => vec![&select.sql],
     };
-    let found =
-        texts.into_iter().flat_map(|sql| planner::mentions(&sql.text).into_iter().map(move |mention| (sql, mention)));
+    let texts = texts.into_iter().chain(model.checks.iter().map(|check| &check.sql));
+    let found = texts.flat_map(|sql| planner::mentions(&sql.text).into_iter().map(move |mention| (sql, mention)));
     found.map(|(sql, it)| (table_name(&it.table), it.certain.then(|| sql.place_of(it.schema_span.start)))).collect()
 }
 
@@ -106,6 +106,10 @@ impl<'a> Written<'a> {
                 let inner = &queries[queries.len() - 1].text;
                 queries.extend(accumulating::select_also(inner, milestone, |sql| single_statement(model, sql))?);
             }
+        }
+        for (place, check) in model.checks.iter().enumerate() {
+            let (inner, condition) = (&queries[queries.len() - 1].text, single_statement(model, &check.sql)?);
+            queries.push(checks::select_also(inner, place, condition, check));
         }
         Ok(Self { model, select, queries })
     }

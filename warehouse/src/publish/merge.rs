@@ -14,7 +14,6 @@ use super::{
 use crate::{
     Batch, Transaction, Warehouse,
     catalog::StoredModel,
-    lookup::park,
     model::{self, Definition, Inputs, Model, Outcome, Prepared, indexes},
     sql,
 };
@@ -65,7 +64,7 @@ impl<'a> Merge<'a> {
         if model.is_new() && model.is_aggregate() {
             self.index_and_analyze(batch, model).await?;
         }
-        match model.existing() {
+        match model.existing().filter(|_| !batch.is_trial) {
             Some(stored)
                 if changes.is_some() || model.is_new() || self.ends_partitions && !stored.partitions.is_empty() =>
             {
@@ -77,8 +76,8 @@ impl<'a> Merge<'a> {
         for index in indexes::for_rekeying(model, batch, &model.table, |lookup| lookup.is_edited) {
             self.transaction.queue(&index);
         }
-        if prepared.has_parking && !is_again {
-            self.transaction.queue(&park::record(model, batch));
+        for hold in prepared.holds.iter().filter(|_| !is_again) {
+            self.transaction.queue(&hold.record(model, batch));
         }
         self.transaction.queue(&model::create_missing_view(model));
         Ok(())
@@ -132,6 +131,10 @@ impl<'a> Merge<'a> {
         let (pointer, conclusion) = (self.pointer, records::conclude(self.pointer, self.merged));
         let sql = format!("{records};\nupdate longshore.state set published = {pointer};\n{conclusion}");
         self.transaction.commit_with(&sql).await.map(drop)
+    }
+
+    pub(super) async fn give_up(self) -> Result<()> {
+        self.transaction.rollback().await
     }
 
     /// A new table's rows were committed before the publish, so a reader with an older snapshot would see them beside

@@ -7,7 +7,10 @@ pub(crate) mod merge;
 pub(crate) mod readers;
 mod records;
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use exchange::Exchange;
 use futures::future::try_join_all;
@@ -19,12 +22,15 @@ pub use records::Read;
 use crate::{
     Batch, Warehouse,
     model::{Inputs, Model, Prepared},
+    trial,
 };
 
 pub struct Publication<'a> {
     warehouse: &'a Warehouse,
     batch: &'a Batch,
     way: Way<'a>,
+    /// In a dry run, the ids of the only models that are written.
+    tried: Option<BTreeSet<i32>>,
 }
 
 enum Way<'a> {
@@ -39,11 +45,12 @@ impl<'a> Publication<'a> {
         batch: &'a Batch,
         models: &[Model],
     ) -> Result<Self> {
-        let way = match settings.exchange_wait.filter(|_| models.iter().all(|model| model.is_exchanged)) {
-            Some(wait) => Way::Exchange(Exchange::new(warehouse, batch.number, wait)),
-            None => Way::Merge(Merge::begin(warehouse, settings, batch.number).await?.into()),
-        };
-        Ok(Self { warehouse, batch, way })
+        let way =
+            match settings.exchange_wait.filter(|_| !batch.is_trial && models.iter().all(|model| model.is_exchanged)) {
+                Some(wait) => Way::Exchange(Exchange::new(warehouse, batch.number, wait)),
+                None => Way::Merge(Merge::begin(warehouse, settings, batch.number).await?.into()),
+            };
+        Ok(Self { warehouse, batch, way, tried: batch.is_trial.then(|| trial::models_to_write(models)) })
     }
 
     /// Whether a dimension may be added while the rows that may need placeholders in it are still being prepared.
@@ -58,7 +65,9 @@ impl<'a> Publication<'a> {
         match &mut self.way {
             Way::Merge(merge) => {
                 for prepared in models {
-                    let time = checked(warehouse, prepared, merge.add(batch, prepared)).await?;
+                    let is_written = self.tried.as_ref().is_none_or(|tried| tried.contains(&prepared.model.id));
+                    let add = async { if is_written { merge.add(batch, prepared).await } else { Ok(()) } };
+                    let time = checked(warehouse, prepared, add).await?;
                     prepared.timings.add(Phase::Publish, time);
                 }
             }
@@ -89,6 +98,7 @@ impl<'a> Publication<'a> {
     pub async fn commit(self, tables: &[Read<'_>], models: &[Prepared<'_>], summary: &Summary) -> Result<()> {
         let records = records::of_batch(self.batch, tables, models, summary)?;
         match self.way {
+            Way::Merge(merge) if self.batch.is_trial => merge.give_up().await,
             Way::Merge(merge) => merge.commit(&records).await,
             Way::Exchange(exchange) => exchange.commit(&records).await,
         }

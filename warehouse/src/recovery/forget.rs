@@ -70,9 +70,16 @@ pub async fn forget(
         delete from {versions} where {is_row} and longshore_to < {OPEN};
         update {versions} set longshore_from = {first}{dropped_columns} where {is_row};
         update longshore.state set rollback_from = {rollback_from};
+        -- A model that missed the row's last change still has it held as it was before.
+        delete from longshore.held_rows
+        where from_batch < {last_change} and model in (
+          select id from (select id, batch, definition from longshore.models union all
+                          select id, batch, definition from longshore.past_models where undone_batch > {last_change}) m
+          where batch < {last_change} and definition -> 'reads' @> {reads});
         {discard_keys};
         set local synchronous_commit to default",
         first = found.value::<i32>(2)?,
+        reads = sql::json(&[&table.name])?,
         dropped_columns = found.text(4).unwrap_or_default(),
         rollback_from = rollback_from.unwrap_or(catalog.rollback_from),
         discard_keys = if is_current { String::new() } else { discard_index(table.id) },
@@ -81,7 +88,9 @@ pub async fn forget(
     warehouse.prune(settings).await?;
 
     let readers = catalog.models.iter().filter(|model| model.exists && model.definition.reads.contains(&table.name));
-    let models = readers.filter(|model| model.definition.keeps_history || !is_current).map(|model| model.name.plain());
+    // A row that is held out leaves its last good version in the model.
+    let models = readers.filter(|model| model.definition.keeps_history || !model.holds.is_empty() || !is_current);
+    let models = models.map(|model| model.name.plain());
     Ok(Forgotten { table: name.to_owned(), erased_versions, is_current, rollback_from, models: models.collect() })
 }
 

@@ -69,6 +69,7 @@ pub(super) async fn replay(
             amends: previous.is_some_and(|previous| previous.time == time),
             previous_date: previous.map(|previous| previous.date),
             is_replay: true,
+            is_trial: false,
         };
         let tables = inputs.tables.iter().map(|&settled| as_of(settled, &batch, &history)).collect();
         step(warehouse, &batch, &mut copy, &Inputs { tables, models: inputs.models.clone() }).await.map_err(
@@ -189,7 +190,7 @@ impl StoredModel {
             exists: true,
             rows,
             has_view: false,
-            has_parked_rows: false,
+            holds: Vec::new(),
             types: BTreeMap::new(),
             writable: Vec::new(),
             partitions: Vec::new(),

@@ -30,6 +30,8 @@ pub struct Warehouse {
     endpoint: Endpoint,
     generation: i32,
     silence: Duration,
+    /// The database had none of our schemas when it was taken.
+    pub(crate) was_untouched: bool,
 }
 
 /// Who takes the warehouse.
@@ -55,14 +57,16 @@ impl Warehouse {
         let locked = async {
             let holder = endpoint.connect(KEEP_ALIVE).await.context("the warehouse")?;
             lock::acquire(&holder, lineage, confirm).await?;
+            let mut was_untouched = false;
             if !is_installed(&holder).await? {
+                was_untouched = Reply::of(&holder, &format!("select {OWN_SCHEMAS}")).await?.rows.is_empty();
                 holder.batch_execute(SCHEMA).await.context("creating the schema `longshore` in the warehouse")?;
             }
-            Ok(holder)
+            Ok((holder, was_untouched))
         };
-        let holder = in_time(2 * silence, locked).await?;
+        let (holder, was_untouched) = in_time(2 * silence, locked).await?;
         let pool = open_pool(&endpoint, time_zone_name(settings), connections);
-        let mut warehouse = Self { holder, pool, endpoint, generation: 0, silence };
+        let mut warehouse = Self { holder, pool, endpoint, generation: 0, silence, was_untouched };
         warehouse.start_again(continuing).await?;
         Ok(warehouse)
     }
@@ -126,6 +130,7 @@ pub(crate) async fn in_time<T>(limit: Duration, work: impl Future<Output = Resul
     })
 }
 
+pub(crate) const OWN_SCHEMAS: &str = "from pg_namespace where nspname ~ '^longshore(_|$)'";
 pub(crate) const SCHEMA: &str = include_str!("schema.sql");
 
 /// A run whose machine dies must not hold its locks for hours.

@@ -125,23 +125,31 @@ create table longshore.partitions (
     is_emptied boolean not null default false
 );
 
--- The rows that wait for a member, each with the batches from and to which it did.
-create table longshore.parked_rows (
+-- The rows that are 'parked' or 'rejected', each with the batches from and to which it was.
+create table longshore.held_rows (
   model int not null,
+  hold text not null,
   key jsonb not null,
-  lookup text not null,
+  -- The name of the lookup or the check.
+  reason text not null,
   "values" jsonb not null,
   -- When its key began to wait, whatever its values were then.
   since_batch int not null,
   from_batch int not null,
   to_batch int
 );
-create index on longshore.parked_rows (model) where to_batch is null;
+create index on longshore.held_rows (model, hold) where to_batch is null;
+
+create view longshore.held as
+select m.schema || '.' || m.name as model, h.hold, h.key, h.reason, h.values, h.from_batch as batch, h.since_batch
+from longshore.held_rows h join longshore.models m on m.id = h.model, longshore.state s
+where h.from_batch <= s.published and (h.to_batch is null or h.to_batch > s.published);
 
 create view longshore.parked as
-select m.schema || '.' || m.name as model, p.key, p.lookup, p.values, p.since_batch
-from longshore.parked_rows p join longshore.models m on m.id = p.model, longshore.state s
-where p.from_batch <= s.published and (p.to_batch is null or p.to_batch > s.published);
+select model, key, reason as lookup, h.values, since_batch from longshore.held h where hold = 'parked';
+
+create view longshore.rejects as
+select model, key, reason as check_name, h.values, batch, since_batch from longshore.held h where hold = 'rejected';
 
 create function longshore.rfc_3339(instant timestamptz) returns text stable
 return to_char(instant at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"');

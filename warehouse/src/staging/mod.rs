@@ -13,6 +13,7 @@ mod refill;
 mod renames;
 mod resettle;
 mod settle;
+mod trial;
 
 use std::collections::BTreeMap;
 
@@ -30,6 +31,7 @@ pub use provide::provide;
 pub use resettle::resettle;
 use serde::{Deserialize, Serialize};
 pub use settle::{Settled, settle};
+pub use trial::provide_aside;
 
 use crate::sql::{self, RESERVED_PREFIX};
 

@@ -25,7 +25,6 @@ use super::{
 use crate::{
     Batch, Warehouse,
     catalog::StoredModel,
-    lookup::park,
     model::{self, Inputs, Model, Prepared, indexes},
     sql,
 };
@@ -65,7 +64,7 @@ impl<'a> Exchange<'a> {
     pub(super) async fn add(&self, batch: &Batch, prepared: &Prepared<'_>) -> Result<()> {
         let model = prepared.model;
         let mut preliminaries = indexes::for_rekeying(model, batch, &model.stored_table(), |lookup| lookup.is_edited);
-        preliminaries.extend(prepared.has_parking.then(|| park::record(model, batch)));
+        preliminaries.extend(prepared.holds.iter().map(|hold| hold.record(model, batch)));
         self.run(&preliminaries).await?;
         let mut swap = match (&model.stored, Changes::of(prepared)) {
             (None, _) => self.adopt(batch, model).await?,
