@@ -24,6 +24,8 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a first project from a source's tables and foreign keys
+    Init(Init),
     /// Load one batch: stage the sources' changes, prepare the models, and publish them in one commit
     Run(Run),
     /// Validate the project, its connections and its SQL, and say how each table will load
@@ -48,6 +50,10 @@ pub enum Command {
     Certs(Certs),
     /// Exit with 0 if a member's /healthz or /readyz says that all is well
     Health(Health),
+    /// Print the JSON Schema of the project file, for editors
+    Schema,
+    /// Print the script that completes commands and options in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args, Default)]
@@ -86,6 +92,18 @@ pub struct Following {
     /// How long to wait for a leader when there is none
     #[arg(long, value_name = "SECONDS", default_value_t = 120, help_heading = "Cluster")]
     pub patience: u64,
+}
+
+#[derive(Args)]
+pub struct Init {
+    /// The source: a URL, a connection string, a folder of CSV files, or '${NAME}' for a variable that holds one
+    pub url: String,
+    /// What the project calls the source, and the schema in which the warehouse stages it
+    #[arg(long, value_name = "NAME", default_value = "src")]
+    pub source: String,
+    /// The schema to read [default: the database's usual one]
+    #[arg(long, value_name = "NAME")]
+    pub schema: Option<String>,
 }
 
 #[derive(Args)]

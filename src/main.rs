@@ -7,6 +7,7 @@ mod arguments;
 mod certs;
 mod cluster;
 mod demo;
+mod init;
 mod network;
 mod output;
 mod recovery;
@@ -16,8 +17,11 @@ mod verify;
 use std::{io::IsTerminal, process::ExitCode};
 
 use arguments::{Arguments, Command};
-use clap::Parser;
-use longshore_common::{Error, ErrorKind, Result, project::Project};
+use clap::{CommandFactory, Parser};
+use longshore_common::{
+    Error, ErrorKind, Result,
+    project::{JSON_SCHEMA, Project},
+};
 use tracing_subscriber::EnvFilter;
 
 #[global_allocator]
@@ -62,6 +66,13 @@ async fn execute(Arguments { config, command }: Arguments) -> Result<()> {
         Command::Rollback(options) => recovery::roll_back(&Project::load(&config)?, &options).await,
         Command::Rebuild(options) => run::rebuild(config, options).await,
         Command::Forget(options) => recovery::forget(&Project::load(&config)?, &options).await,
+        Command::Init(options) => init::init(&config, &options).await,
+        Command::Schema => output::print(JSON_SCHEMA.trim_end()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "longshore", &mut script);
+            output::print(String::from_utf8_lossy(&script).trim_end())
+        }
         Command::Demo(options) => demo::demo(&options).await,
         Command::Coordinator(options) => cluster::coordinate(config, &options).await,
         Command::Worker(options) => cluster::work(&options).await,

@@ -11,6 +11,7 @@ mod report;
 mod rig;
 mod shapes;
 mod sources;
+mod tools;
 mod tpch;
 
 use std::ffi::OsString;
@@ -43,6 +44,8 @@ enum Command {
     Mysql(sources::Options),
     /// Time the staging of TPC-H from CSV files, beside psql's \copy
     Csv(sources::Options),
+    /// Time dry runs and verify, on TPC-H
+    Tools(tools::Options),
     #[command(name = memory::SUBCOMMAND, hide = true)]
     PeakMemory {
         #[arg(last = true, required = true)]
@@ -64,6 +67,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Some(Command::Recovery(options)) => recovery::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::Mysql(options)) => sources::mysql::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::Csv(options)) => sources::files::run(&rig::Rig::start(arguments.rig)?, &options),
+        Some(Command::Tools(options)) => tools::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::PeakMemory { command }) => memory::run_and_print_peak(&command),
     }
 }

@@ -41,7 +41,7 @@ enum Work {
 }
 
 /// A warehouse of its own, with the benchmark's project as `edit` leaves it.
-struct Estate<'a> {
+pub struct Estate<'a> {
     rig: &'a Rig,
     source: &'a Database<'a>,
     warehouse: Database<'a>,
@@ -158,18 +158,18 @@ fn shares(source: &Database, estates: &[Estate]) -> Result<()> {
 }
 
 impl<'a> Estate<'a> {
-    fn new<T>(rig: &'a Rig, source: &'a Database<'a>, name: &str, edit: impl Fn(&mut Table) -> T) -> Result<Self> {
+    pub fn new<T>(rig: &'a Rig, source: &'a Database<'a>, name: &str, edit: impl Fn(&mut Table) -> T) -> Result<Self> {
         let (mut settings, project) = (include_str!("../tpch/longshore.toml").parse::<Table>()?, NamedTempFile::new()?);
         edit(&mut settings);
         fs::write(&project, settings.to_string()).context("cannot write the project")?;
         Ok(Self { rig, source, warehouse: Database::create(&rig.warehouse, &format!("by_{name}"))?, project })
     }
 
-    fn at(&self, night: u32) -> Load<'_> {
+    pub fn at(&self, night: u32) -> Load<'_> {
         Load { source: self.source, warehouse: &self.warehouse, night }
     }
 
-    fn load(&self, night: u32) -> Result<Sample> {
+    pub fn load(&self, night: u32) -> Result<Sample> {
         longshore::run(self.rig, self.project.path(), &self.at(night), &[])
     }
 
@@ -179,7 +179,7 @@ impl<'a> Estate<'a> {
         longshore
     }
 
-    fn command(&self, arguments: &[&str]) -> Result<Sample> {
+    pub fn command(&self, arguments: &[&str]) -> Result<Sample> {
         self.rig.settle()?;
         time(|| output(&mut self.longshore(arguments))).map(Sample::of_rival)
     }

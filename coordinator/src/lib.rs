@@ -6,6 +6,7 @@ mod batch;
 mod check;
 mod desk;
 mod election;
+mod init;
 mod member;
 mod modelling;
 mod office;
@@ -26,6 +27,7 @@ mod work;
 
 pub use check::{Finding, check};
 pub use election::Candidacy;
+pub use init::{Started, init};
 pub use longshore_warehouse::history;
 pub use member::{Coordinator, DEFAULT_LEASE_TIME, Role, Settings};
 pub use recovery::{forget, roll_back};

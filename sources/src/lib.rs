@@ -30,6 +30,11 @@ pub trait Source: Send + Sync {
     /// The tables of a schema, or of the database's usual one.
     async fn list(&self, schema: Option<&Ident>) -> Result<Listing>;
 
+    /// Those between the tables of a schema that [`Source::list`] has named.
+    async fn foreign_keys(&self, _schema: &Ident) -> Result<Vec<ForeignKey>> {
+        Ok(Vec::new())
+    }
+
     /// Fails if one of these tables, which are staged, must not leave the listing without a word.
     fn expect(&self, _staged: &[&Ident], _listing: &Listing) -> Result<()> {
         Ok(())
@@ -78,6 +83,14 @@ pub struct Listed {
     pub name: Ident,
     /// Part of another table or of an extension, so a wildcard passes over it.
     pub subordinate: bool,
+}
+
+#[derive(Deserialize)]
+pub struct ForeignKey {
+    pub table: Ident,
+    pub parent: Ident,
+    /// Each of the table's columns, with the parent's.
+    pub columns: Vec<(Ident, Ident)>,
 }
 
 #[derive(Serialize)]

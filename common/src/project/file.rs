@@ -31,8 +31,12 @@ impl File {
             Some(place) => error.at(place),
             None => error.at(&Place { file: name.clone(), text: "".into(), span: 0..0 }),
         })?;
-        let whole = Place { file: name, text: mask(&text).into(), span: 0..text.len() };
-        Ok(Self { path: path.to_owned(), text, whole })
+        Ok(Self::new(path, text))
+    }
+
+    pub fn new(path: &Path, text: String) -> Self {
+        let whole = Place { file: path.display().to_string().into(), text: mask(&text).into(), span: 0..text.len() };
+        Self { path: path.to_owned(), text, whole }
     }
 
     pub fn place(&self, span: Range<usize>) -> Place {

@@ -12,12 +12,15 @@ mod location;
 mod lookup;
 mod mask;
 mod model;
+mod password;
+mod schema;
 mod setting;
 mod source;
 mod sql;
 mod suggestion;
 #[cfg(test)]
 mod testing;
+mod typed;
 mod url;
 mod warehouse;
 
@@ -26,6 +29,8 @@ use std::collections::BTreeMap;
 pub use files::{FileSettings, Header, ValueType};
 use jiff::{civil::Date, tz::TimeZone};
 pub use location::Location;
+pub use password::without_password;
+pub use schema::JSON_SCHEMA;
 use serde::{Deserialize, Serialize};
 pub use source::{TablePattern, is_label};
 pub use sql::Sql;

@@ -112,7 +112,7 @@ pub async fn describe(connection: &mut Conn, schema: &str) -> Result<HashMap<Ide
     Ok(tables)
 }
 
-async fn query<T: FromRow + Send + 'static>(connection: &mut Conn, sql: &str, schema: &str) -> Result<Vec<T>> {
+pub async fn query<T: FromRow + Send + 'static>(connection: &mut Conn, sql: &str, schema: &str) -> Result<Vec<T>> {
     let rows: Vec<mysql_async::Row> = connection.exec(sql, (schema,)).await.map_err(explain)?;
     let unexpected = |_| Error::failed("the server's catalog is unlike that of MySQL and MariaDB");
     rows.into_iter().map(|row| T::from_row_opt(row).map_err(unexpected)).collect()

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod failure;
+mod foreign_keys;
 mod read;
 mod settings;
 mod survey;
@@ -15,7 +16,7 @@ use mysql_async::{Conn, prelude::Queryable};
 pub use settings::Settings;
 use tokio::sync::Mutex;
 
-use crate::{Listing, Position, RowStream, Source, Survey, Wanted};
+use crate::{ForeignKey, Listing, Position, RowStream, Source, Survey, Wanted};
 use failure::explain;
 use read::Recipe;
 
@@ -51,6 +52,10 @@ impl Source for MySql {
     async fn list(&self, schema: Option<&Ident>) -> Result<Listing> {
         let schema = schema.map(Ident::as_str).or(self.database.as_deref());
         catalog::list(&mut *self.connection.lock().await, schema).await
+    }
+
+    async fn foreign_keys(&self, schema: &Ident) -> Result<Vec<ForeignKey>> {
+        foreign_keys::list(&mut *self.connection.lock().await, schema.as_str()).await
     }
 
     async fn survey(&self, wanted: &[Wanted]) -> Result<Vec<Survey>> {

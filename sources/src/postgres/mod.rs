@@ -2,6 +2,7 @@
 
 mod bookmark;
 mod catalog;
+mod foreign_keys;
 mod hold;
 mod read;
 mod survey;
@@ -12,7 +13,7 @@ use longshore_common::{
     postgres::{Client, Endpoint},
 };
 
-use crate::{Census, Listing, Position, RowStream, Source, Survey, Wanted};
+use crate::{Census, ForeignKey, Listing, Position, RowStream, Source, Survey, Wanted};
 use read::Recipe;
 
 /// A row policy must give an error rather than hide rows, and values cast to text must not depend on the server's
@@ -42,6 +43,10 @@ impl Postgres {
 impl Source for Postgres {
     async fn list(&self, schema: Option<&Ident>) -> Result<Listing> {
         catalog::list(&self.0, schema).await
+    }
+
+    async fn foreign_keys(&self, schema: &Ident) -> Result<Vec<ForeignKey>> {
+        foreign_keys::list(&self.0, schema).await
     }
 
     async fn survey(&self, wanted: &[Wanted]) -> Result<Vec<Survey>> {

@@ -68,6 +68,17 @@ impl Outcome {
         self
     }
 
+    /// It has the batch number, the counts and the failed checks that this dry run gave.
+    #[track_caller]
+    pub fn did_what_was_tried(&self, trial: &Self) {
+        let results = |outcome: &Self| {
+            let fields = ["name", "inserted", "updated", "deleted", "failed_checks"];
+            let tables = outcome.tables().into_iter().map(|table| fields.map(|field| table[field].to_string()));
+            (outcome.json()["batch"].clone(), Vec::from_iter(tables))
+        };
+        assert_eq!(results(trial), results(self), "the dry run, and the real one");
+    }
+
     /// How the table's changes were found, such as `changed_rows`.
     #[track_caller]
     pub fn method(&self, table: &str) -> String {

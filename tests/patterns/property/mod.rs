@@ -1,6 +1,7 @@
 //! After each night of a random history, every model holds what a plain reading of the rules gives.
 //! `LONGSHORE_TEST_SEED` chooses another history.
 
+mod checks;
 mod recovery;
 mod rules;
 mod source;
@@ -220,8 +221,15 @@ fn next_night(story: &Story, source: &mut Source, rules: &mut Warehouse) -> u64 
     source.next_night();
     rules.load(source);
     let time = story.source.value(&format!("select {}", source::date(source.today)));
-    let batch =
-        story.night(&source.sql(), &format!("--at {time} --allow-deletes shop")).json()["batch"].as_u64().unwrap();
+    let options = format!("--at {time} --allow-deletes shop");
+    story.source.execute(&source.sql());
+    let trial = (source.today % 3 == 0).then(|| story.run(&format!("{options} --dry-run")));
+    let outcome = story.run(&options);
+    if let Some(trial) = trial {
+        outcome.did_what_was_tried(&trial);
+        story.longshore("verify").succeeded();
+    }
+    let batch = outcome.json()["batch"].as_u64().unwrap();
     check(story, source, rules, &format!("batch {batch}"));
     batch
 }
