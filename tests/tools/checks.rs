@@ -59,6 +59,7 @@ fn every_pattern_keeps_its_last_good_version_until_the_row_is_mended() {
         story.expect_contents(&rejected, way);
 
         // A new period has no last good version to keep.
+        story.source.execute("update orders set amount = -4, customer = 9 where id = 12");
         story
             .night("update orders set amount = -6 where id = 10", "--at 2024-03-02")
             .changed("shop.orders ~1, dw.daily +1");

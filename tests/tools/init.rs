@@ -150,3 +150,13 @@ fn bash_completes_an_option() {
     let output = std::process::Command::new("bash").args(["-c", script]).current_dir(story.path("")).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stdout), "--dry-run\n");
 }
+
+#[test]
+fn a_folder_of_files_is_staged() {
+    let mut story = story!("", "");
+    story.write("exports/items.csv", "id,name\n1,oak\n");
+    start(&mut story, "exports", None);
+    story.expect("select id, name from src.items", "1 | oak");
+    story.longshore("init exports --config elsewhere/longshore.toml").succeeded();
+    story.run("--config elsewhere/longshore.toml").changed("");
+}

@@ -1,7 +1,7 @@
 //! Lays a first project out for a person to read. No I/O.
 
 use itertools::Itertools;
-use jiff::Zoned;
+use jiff::{Timestamp, tz::TimeZone};
 use longshore_common::Ident;
 
 use super::{
@@ -32,7 +32,7 @@ pub fn project(source: &Source, found: &Found, drafts: &[Draft]) -> String {
         of_source(source, found, drafts.is_empty()),
     ];
     if drafts.iter().any(|draft| draft.date.is_some()) {
-        let last_year = Zoned::now().year() + YEARS_AHEAD;
+        let last_year = TimeZone::UTC.to_datetime(Timestamp::now()).year() + YEARS_AHEAD;
         parts.push(format!(
             "# A date outside the calendar gets the key 0.\n\
              [dimensions.{CALENDAR}]\ncalendar = {{ from = 1970-01-01, to = {last_year}-12-31 }}"

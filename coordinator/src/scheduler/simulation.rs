@@ -83,6 +83,7 @@ fn plan(estate: &Estate, durations: &Durations) -> Work {
         amends: false,
         previous_date: None,
         is_replay: false,
+        is_trial: false,
     };
     Work::plan(&batch, &endpoint(), WORKERS, &estate.surveyed, durations).unwrap()
 }

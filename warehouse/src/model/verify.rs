@@ -130,8 +130,8 @@ async fn report(transaction: &mut Transaction, step: Step<'_>) -> Result<Verdict
         from (select * from keys order by {key} limit {KEYS_SHOWN}) k
         join {work} c on {is_change}
         left join {stored} t on {is_stored}
-        order by {first_key}, c.longshore_change = 'x', c.longshore_target is not null, c.row_is_current desc,
-                 t.ctid = c.longshore_target desc{latest}",
+        order by {first_key}, c.longshore_change = 'x', c.longshore_change = 'u', c.longshore_target is not null,
+                 c.row_is_current desc, t.ctid = c.longshore_target desc{latest}",
         analyze = sql::quick_analyze(&work),
         key = sql::list(&model.key),
         first_key = sql::of("k", &model.key),
