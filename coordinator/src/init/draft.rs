@@ -136,7 +136,10 @@ impl Drafter<'_> {
         if let Some(link) = group.filter(|_| role == Role::Bridge) {
             draft.group = link.columns.iter().map(|column| draft.select(&root, column)).collect();
         }
-        table.links.iter().for_each(|link| self.follow(&mut draft, &root, link));
+        // Its own lookups get the plain names.
+        for link in table.links.iter().sorted_by_key(|link| self.roles[link.parent] != Role::Dimension) {
+            self.follow(&mut draft, &root, link);
+        }
         if draft.from.len() > 1 {
             draft.from[0] += &format!(" {}", root.alias);
         }

@@ -193,7 +193,7 @@ pub(crate) async fn gather_changes(
         Some(_) => transaction.queue(&rebuild::drop_unchanged(model)),
         None => transaction.queue(&model.pattern.conclude(step).join(";\n")),
     }
-    if !model.is_up_to_date(batch.previous) {
+    if !model.is_up_to_date(batch.previous) || model.rebuild.is_some() {
         transaction.queue(&dimension::add_unknown_member(model, batch));
     }
     survey_changes(&mut transaction, prepared).await?;
