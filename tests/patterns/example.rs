@@ -46,7 +46,9 @@ fn the_wholesaler_example_loads_three_days() {
     let branch = Database::new();
     story.environment.insert("BRANCH_URL", branch.url.clone());
     story.write("branch.toml", example!("branch.toml"));
-    story.longshore("--config branch.toml run").succeeded();
+    for command in ["verify", "--config branch.toml run", "--config branch.toml verify"] {
+        story.longshore(command).succeeded();
+    }
     branch.expect(
         "select city, release from dw.dim_customer where customer_key > 0",
         "Leeds | 3 \n Hull | 3 \n York | 1 \n Ripon | 3",
