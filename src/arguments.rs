@@ -141,7 +141,7 @@ pub struct Rebuild {
     /// The models to rebuild; the others follow them
     #[arg(value_name = "MODEL", required = true)]
     pub models: Vec<String>,
-    /// Leave this batch out of their history, now and in later rebuilds; may be repeated
+    /// Leave this batch out of their history, and without --key in later rebuilds too; may be repeated
     #[arg(long, value_name = "BATCH", value_delimiter = ',')]
     pub skip: Vec<i32>,
     /// Rebuild only this key, with a value for each of its columns; may be repeated

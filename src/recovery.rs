@@ -47,7 +47,7 @@ pub async fn forget(project: &Project, options: &Forget) -> Result<()> {
     lines.push(match &result.models[..] {
         [] => "No model holds history of it.".to_owned(),
         models => format!(
-            "These models hold history of their own, which `longshore rebuild MODEL --key KEY` replaces: {}",
+            "These models may hold history of their own: {}\nTo erase that, run `longshore rebuild MODEL --key KEY`, and then this command again.",
             models.join(", ")
         ),
     });

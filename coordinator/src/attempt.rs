@@ -67,6 +67,11 @@ impl Attempt<'_> {
         let mut models =
             model::describe(warehouse.begin().await?, project, &catalog, &surveyed.tables, order.rebuild.as_ref())
                 .await?;
+        for name in models.iter().filter(|model| model.loses_history).map(|model| model.table.plain()) {
+            reporter.notice(format!(
+                "{name} was dropped, and loads without its history. `longshore rebuild {name}` brings that back."
+            ));
+        }
         *attempts += 1;
         if order.dry_run {
             trial::reshape_aside(warehouse, &surveyed.tables, &mut models).await?;

@@ -134,5 +134,8 @@ impl<'a> Modelling<'a> {
 }
 
 fn tables_of<T: Clone>(model: &Model, staged: &BTreeMap<&TableName, T>) -> Vec<T> {
-    model.tables_read().filter_map(|name| staged.get(name).cloned()).collect()
+    match model.reads_unseen {
+        true => staged.values().cloned().collect(),
+        false => model.tables_read().filter_map(|name| staged.get(name).cloned()).collect(),
+    }
 }

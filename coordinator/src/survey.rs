@@ -52,7 +52,7 @@ impl Surveyor<'_> {
     pub fn survey_staging(&self) -> Result<Surveyed> {
         let mut surveyed = Surveyed::default();
         self.add_unread_tables(&tables_mentioned(self.project), &mut surveyed.tables)
-            .map_err(|error| error.remedy("Run `longshore run` first."))?;
+            .map_err(|error| error.remedy("Run `longshore run` first. If that asks for a rebuild, undo the edit for that run, and `include` the table."))?;
         Ok(surveyed)
     }
 
@@ -203,7 +203,8 @@ impl Surveyor<'_> {
         let sources: HashMap<_, _> = sources.map(|it| (&it.name.value, selection::is_staged(it, mentions))).collect();
         let source_of = |table: &TableName| sources.get(&table.schema);
         let unread = self.catalog.tables.iter().filter(|table| {
-            !self.only.covers(&table.name)
+            table.has_been_staged()
+                && !self.only.covers(&table.name)
                 && source_of(&table.name).is_some_and(|stages| stages(&table.name.name, false))
         });
         tables.extend(unread.cloned());

@@ -27,7 +27,7 @@ fn a_rows_past_goes_from_staging_and_from_what_rollback_keeps() {
         story.longshore("forget shop.customers 1").succeeded().printed(&[
             "Erased 1 past version of",
             "back to batch 2",
-            "replaces: dw.customers",
+            "their own: dw.customers",
         ]);
         assert_eq!(holders(&story, "Ann,"), [""; 0]);
         story.longshore("rollback --to 1").failed(2, &["further back"]);
@@ -40,6 +40,8 @@ fn a_rows_past_goes_from_staging_and_from_what_rollback_keeps() {
             "Anonymous | Bern | -infinity",
         );
         story.expect("select city, amount from dw.by_city", "Bern | 5 \n Rome | 7");
+        story.longshore("forget shop.customers 1").succeeded().printed(&["back to batch 5"]);
+        assert_eq!(holders(&story, "Oslo"), [""; 0]);
     }
 }
 
@@ -85,5 +87,5 @@ fn history_past_its_limit_goes_and_a_rebuild_keeps_the_versions_from_before() {
          7 | 1 | Ann | Lima | 2024-01-22 | infinity   | t",
     );
     story.edit("history = ", "fixed = ['name']\nhistory = ");
-    story.longshore("rebuild customers").failed(1, &["history now starts at batch 3", "keep_history_days"]);
+    story.longshore("rebuild customers").failed(1, &["history starts at batch 3", "keep_history_days"]);
 }

@@ -3,6 +3,7 @@
 mod crashes;
 mod exchange;
 mod forget;
+mod mishaps;
 mod readers;
 mod rebuild;
 mod rollback;

@@ -7,7 +7,7 @@ use crate::{
     shop::{self, CUSTOMER_VERSIONS, CUSTOMERS, LEDGER_ROWS, SALES_KEYS, SOURCE},
 };
 
-const UNDATED: &str = r#"
+pub const UNDATED: &str = r#"
 [facts.undated]
 key = ["id"]
 sql = "select id, customer from shop.orders"
@@ -161,7 +161,9 @@ fn mistakes_are_refused_with_their_remedy() {
     let before = story.contents();
     story.longshore("rebuild customer").failed(2, &["no model `customer`", "`customers`"]);
     story.longshore("rebuild customers --skip 99").failed(2, &["`--skip 99` names no published batch"]);
-    story.longshore("rebuild customers --skip 3").failed(2, &["is the last load", "longshore rollback"]);
+    story.longshore("rebuild customers --skip 3").failed(2, &["still holds the rows", "longshore rollback"]);
+    story.longshore("rebuild customers --key abc").failed(2, &["invalid input syntax"]);
+    story.longshore("rebuild customers --key 99").failed(1, &["never had the key 99"]);
     story.longshore("rebuild customers sales --key 1").failed(2, &["goes with one model"]);
     story.edit("[facts.sales]\nkey = [\"id\"]", "[facts.sales]\nkey = [\"customer\"]");
     story.longshore("rebuild sales").failed(1, &["replaying batch 2", "(customer) = (1) 2 times", "--skip 2"]);

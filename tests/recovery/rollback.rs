@@ -96,7 +96,7 @@ fn tables_and_models_that_came_later_are_emptied_and_load_again() {
         story.longshore("rollback").succeeded();
         story.expect_contents(&first, way);
 
-        story.edit("key = ['id']", "key = ['name']");
+        story.edit("key = ['id']\nsql = 'select *", "key = ['name']\nsql = 'select id::text::int8 as id, name");
         story.run("").changed("shop.items +1, dw.items +1, dw.names +2");
         story.expect("table mine", "oak");
         story.night("insert into items values (2, 'elm')", "").changed("shop.items +1, dw.items +1, dw.names +1");

@@ -86,7 +86,8 @@ pub(crate) async fn refuse_taken_names(transaction: &mut Transaction, names: &[T
     let sql = formatdoc! {"
         select plain from (values {names}) wanted (plain, quoted)
         where to_regclass(quoted) is not null
-          and not exists (select from longshore.staged_tables where view = to_regclass(quoted))",
+          and not exists (select from longshore.staged_tables where view = to_regclass(quoted))
+          and not exists (select from longshore.models where view = to_regclass(quoted))",
         names = sql::list(names),
     };
     match transaction.run(&sql).await?.text(0) {

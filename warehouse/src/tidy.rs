@@ -19,7 +19,7 @@ const DROP_UNUSED: &str = "
         when 'longshore_undo'::regnamespace then substring(relname from '^batch_([0-9]+)_')::int not in
             (select batch from longshore.batches, longshore.state where status = 'published' and batch > rollback_from)
         when 'longshore_partitions'::regnamespace then relname not in (select name from longshore.partitions)
-            and not exists (select from pg_inherits where inhrelid = c.oid and inhparent = 'longshore.state'::regclass)
+            and not exists (select from pg_inherits where inhrelid = c.oid)
     end";
 
 /// The staged tables whose unpublished work a stored plan vouches for.

@@ -202,6 +202,13 @@ impl Pattern for Adjustment {
         overwrite("false", &management)
     }
 
+    fn is_present(&self, model: &Model) -> String {
+        let (work, same_key) = (model.work_table(), sql::equal("later", "r", &model.key));
+        format!(
+            "not r.row_is_reversal and not exists (select from {work} later where {same_key} and later.row_sequence > r.row_sequence)"
+        )
+    }
+
     fn rekeyable(&self, step: Step) -> Option<String> {
         Some(format!("(select * from {} t where not row_is_reversal)", self.net(step)))
     }

@@ -32,7 +32,8 @@ pub fn set_aside(model: &Model) -> Option<String> {
     let first_missing =
         lookups.iter().map(|name| format!("case when r.{name} is null then {} end, ", Literal(name.as_str()))).join("");
     let rows = format!(
-        "{work} r where r.row_is_current and {}{}",
+        "{work} r where {} and {}{}",
+        model.pattern.is_present(model),
         sql::any_null("r", lookups.iter().copied()),
         if model.is_new() { "" } else { " and r.longshore_change <> 'd'" },
     );

@@ -14,7 +14,7 @@ use crate::{
     Transaction, Warehouse, dimension,
     held::Hold,
     lookup::{self, DenseKeys, park},
-    recovery::rebuild::Rebuilt,
+    recovery::rebuilt::Rebuilt,
     sql,
 };
 
@@ -64,7 +64,9 @@ pub(super) async fn create(
         prepared.holds.push(Hold::Parked);
     }
     transaction.queue(&dimension::add_unknown_member(model, batch));
-    transaction.queue(&model.definition.add_primary_key(model.id, &table));
+    if !batch.is_replay {
+        transaction.queue(&model.definition.add_primary_key(model.id, &table));
+    }
     transaction.queue(&format!("alter table {table} reset (autovacuum_enabled)"));
     transaction.queue(&sql::analyze_for_joins(&table, &model.key));
     match DenseKeys::query(model).filter(|_| rebuilt.is_none() && !batch.is_replay) {

@@ -21,7 +21,6 @@ pub(crate) struct Definition {
     pub identity: Vec<Ident>,
     /// Whether each of the pattern's indexes is unique, and what follows its table's name.
     pub indexes: Vec<(bool, String)>,
-    /// Empty once a rollback has gone back to before the model's first batch.
     pub columns: Vec<Ident>,
     pub measures: Vec<Ident>,
     /// The staged tables.
@@ -37,11 +36,18 @@ pub(crate) struct Definition {
     pub is_backdated: bool,
     /// It holds values that its query no longer gives for a key.
     pub keeps_history: bool,
+    /// Its history starts with the first batch after this one.
+    pub loaded_after: i32,
     /// The batches that its replays leave out.
     pub skipped: BTreeSet<i32>,
 }
 
 impl Definition {
+    /// A rollback has gone back to before the model's first batch.
+    pub fn is_emptied(&self) -> bool {
+        self.columns.is_empty()
+    }
+
     /// No stored row of the one could stand for a row of the other.
     pub fn is_other_table(&self, other: &Self) -> bool {
         self.kind != other.kind

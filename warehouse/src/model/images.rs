@@ -41,8 +41,8 @@ pub(super) fn changes<'a>(model: &'a Model, batch: &Batch, inputs: &Inputs) -> V
             _ => format!("{} t where {shown}", before_images(batch.number, other.model.id)),
         };
         let images = [old, format!("{work} t where not t.longshore_remove and {shown}")];
-        let is_complete =
-            !other.model.is_new() && (changed == 0 || read.used.iter().all(|name| written.contains(name)));
+        let is_complete = other.model.goes_on_from(batch.previous)
+            && (changed == 0 || read.used.iter().all(|name| written.contains(name)));
         let rows = other.model.stored.as_ref().map_or(0, |stored| stored.rows);
         Some(Change {
             read,

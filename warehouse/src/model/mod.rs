@@ -64,6 +64,10 @@ pub struct Model {
     pub(crate) lookups: Vec<Lookup>,
     pub(crate) checks: Vec<Check>,
     pub(crate) reads: Vec<Read>,
+    /// It goes through a view or function of the user's, behind which any staged table may stand.
+    pub reads_unseen: bool,
+    /// Its table was dropped, and this batch loads it again without the history that it held.
+    pub loses_history: bool,
     pub(crate) plan: Plan,
     /// Present in an aggregate that can be kept by adding differences.
     pub(crate) additive: Option<Additive>,
@@ -172,6 +176,11 @@ impl Model {
     /// Newly selected, so this batch fills it in everywhere and takes that for no change.
     pub(crate) fn is_added(&self, column: &Ident) -> bool {
         self.stored.as_ref().is_some_and(|stored| !stored.definition.columns.contains(column))
+    }
+
+    /// Its table is just as that batch left it, so this batch's changes are all that sets the two apart.
+    pub(crate) fn goes_on_from(&self, previous_batch: i32) -> bool {
+        self.rebuild.is_none() && self.stored.as_ref().is_some_and(|stored| stored.batch == previous_batch)
     }
 
     /// The last published batch evaluated it as it is now written.

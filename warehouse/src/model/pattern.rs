@@ -89,6 +89,11 @@ pub trait Pattern: Send + Sync {
         None
     }
 
+    /// True of the row `r` among a key's rows in the work table if it holds the key's present values.
+    fn is_present(&self, _: &Model) -> String {
+        "r.row_is_current".to_owned()
+    }
+
     /// True of a stored row `t` that was over by that batch, if a replay from there can give all the others.
     fn has_ended_by(&self, _: &Batch) -> Option<String> {
         None

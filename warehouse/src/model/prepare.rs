@@ -18,7 +18,7 @@ use crate::{
     held::Hold,
     lanes,
     lookup::{self, DenseKeys, park},
-    recovery::rebuild::{self, Rebuilt},
+    recovery::{Replays, rebuilt},
     sql,
     staging::Settled,
 };
@@ -115,7 +115,10 @@ pub(crate) async fn work_out(
     if model.is_new() {
         create::create(warehouse, Step { model, batch, dimensions: &dimensions(model, inputs) }, prepared, inputs).await
     } else if has_work(batch, model, inputs) {
-        gather_changes(warehouse, warehouse.begin().await?, batch, prepared, inputs).await?.commit().await
+        // Replays take connections of their own, so none may be held meanwhile.
+        let replays =
+            Replays::of(warehouse, Step { model, batch, dimensions: &dimensions(model, inputs) }, inputs).await?;
+        gather_changes(warehouse, warehouse.begin().await?, batch, prepared, inputs, replays).await?.commit().await
     } else {
         Ok(())
     }
@@ -140,11 +143,12 @@ pub(crate) async fn gather_changes(
     batch: &Batch,
     prepared: &mut Prepared<'_>,
     inputs: &Inputs<'_>,
+    replays: Replays,
 ) -> Result<Transaction> {
     let (model, work) = (prepared.model, prepared.model.work_table());
     let step = Step { model, batch, dimensions: &dimensions(model, inputs) };
     let mut is_evaluated = true;
-    if let Some(rebuilt) = Rebuilt::of(warehouse, step, inputs).await? {
+    if let Replays::Rows(rebuilt) = &replays {
         prepared.method = Method::Replayed;
         checks::screen(&mut transaction, step, &Selection::default(), prepared).await?;
         transaction.queue(&create_empty_changes(model));
@@ -174,6 +178,9 @@ pub(crate) async fn gather_changes(
         prepared.holds.push(Hold::Parked);
     }
 
+    if let Replays::Keys(keys) = &replays {
+        transaction.queue(&keys.changes(step));
+    }
     // A dimension that looks itself up can do so only now that its changes are known.
     let mut itself = None;
     if model.lookups.iter().any(|lookup| lookup.is_reflexive) {
@@ -190,8 +197,11 @@ pub(crate) async fn gather_changes(
     }
     match model.rebuild {
         Some(_) if model.lookups.is_empty() => {}
-        Some(_) => transaction.queue(&rebuild::drop_unchanged(model)),
+        Some(_) => transaction.queue(&rebuilt::drop_unchanged(model)),
         None => transaction.queue(&model.pattern.conclude(step).join(";\n")),
+    }
+    if let Replays::Keys(keys) = &replays {
+        transaction.queue(&keys.mend(step));
     }
     if !model.is_up_to_date(batch.previous) || model.rebuild.is_some() {
         transaction.queue(&dimension::add_unknown_member(model, batch));

@@ -96,20 +96,15 @@ pub(super) fn of_shape(model: &Model, written: &Written) -> Result<()> {
 }
 
 /// An exchange moves a table's rows into partitions, and shows aggregates those that are not yet swapped in.
-pub(super) fn of_exchange(
-    model: &Model,
-    reading_code: Option<&str>,
-    is_staged: impl Fn(&TableName) -> bool,
-) -> Result<()> {
+pub(super) fn of_exchange(model: &Model, unseen: Option<&str>) -> Result<()> {
     if model.existing().is_some_and(|stored| stored.is_referenced) {
         return Err(model
             .place
             .mistake("a foreign key refers to its table, and could not follow its rows through an exchange")
             .remedy("Drop the foreign key, or use `publish = \"merge\"`."));
     }
-    let view = model.reads.iter().find(|read| read.is_view && read.model.is_none() && !is_staged(&read.table));
-    match view.map(|read| format!("view {}", read.table.plain())).or(reading_code.map(str::to_owned)).filter(|_| model.is_aggregate()) {
-        Some(culprit) => Err(model
+    match unseen.filter(|_| model.is_aggregate()) {
+Some(culprit) => Err(model
             .place
             .mistake(format!("it uses the {culprit}, which would see the models as they were before an exchange"))
             .remedy("Write that into the aggregate's own SQL, or use `publish = \"merge\"`. A function that reads no table can be made IMMUTABLE.")),

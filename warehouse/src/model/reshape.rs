@@ -29,7 +29,8 @@ async fn reshape_one(warehouse: &Warehouse, model: &Model) -> Result<()> {
         match stored.types.get(&column.name) {
             None => added.push(format!("add column {}", sql::declaration(column))),
             Some(stored_type) if stored_type != &column.sql_type => {
-                widened.push(format!("alter column {} type {}", column.name, sql::full_type(column)));
+                let conversion = if stored.definition.is_emptied() { " using null" } else { "" };
+                widened.push(format!("alter column {} type {}{conversion}", column.name, sql::full_type(column)));
             }
             Some(_) => {}
         }

@@ -74,7 +74,7 @@ impl<'a> Resolver<'a> {
         // The last ones are the verdicts of its checks.
         columns.truncate(columns.len() - written.model.checks.len());
         let (pattern, members) = self.pattern(written, &mut columns, stored)?;
-        keep_stored_types(&mut columns, stored, written)?;
+        keep_stored_types(&mut columns, stored.filter(|stored| !stored.definition.is_emptied()), written)?;
         let mut active_period = None;
         if let ModelKind::Fact(fact) = kind {
             fact.date_column.iter().try_for_each(|name| find_time(&columns, name).map(drop))?;
@@ -92,6 +92,8 @@ impl<'a> Resolver<'a> {
             stored: stored.cloned(),
             replaced: None,
             rebuild: None,
+            reads_unseen: false,
+            loses_history: false,
             is_exchanged: false,
             additive: None,
             reads: description.reads,
@@ -110,10 +112,14 @@ impl<'a> Resolver<'a> {
             read.model = self.models.iter().position(is_read);
         }
         refusals::of_reads(&model, written, &self.models, self.project)?;
+        let view = model
+            .reads
+            .iter()
+            .find(|read| read.is_view && read.model.is_none() && !self.tables.contains_key(&read.table));
+        let unseen = view.map(|read| format!("view {}", read.table.plain())).or(description.reading_code);
+        model.reads_unseen = unseen.is_some();
         if self.project.warehouse.exchange_wait.is_some() {
-            refusals::of_exchange(&model, description.reading_code.as_deref(), |table| {
-                self.tables.contains_key(table)
-            })?;
+            refusals::of_exchange(&model, unseen.as_deref())?;
         }
         model.reads.retain(|read| read.model.is_some() || self.tables.contains_key(&read.table));
         if !matches!(kind, ModelKind::Calendar(_)) {
@@ -121,7 +127,7 @@ impl<'a> Resolver<'a> {
             model.additive = difference::plan(&model, &self.known_to(&model));
         }
         model.definition = self.definition(&model, kind);
-        self.choose_start(&mut model, kind, record);
+        self.choose_start(&mut model, kind, record)?;
         let lookups =
             written.model.lookups().iter().map(|it| Lookup::new(it, &model, &self.models, self.project, self.catalog));
         model.lookups = lookups.try_collect()?;
@@ -135,19 +141,27 @@ impl<'a> Resolver<'a> {
     }
 
     /// Decides whether the model goes on from its stored rows, from its history, or from nothing.
-    fn choose_start(&self, model: &mut Model, kind: &ModelKind, record: Option<&StoredModel>) {
+    fn choose_start(&self, model: &mut Model, kind: &ModelKind, record: Option<&StoredModel>) -> Result<()> {
         let rebuild = self.rebuild.filter(|rebuild| rebuild.covers(&model.table));
         let is_useless =
-            |old: &Definition| old.columns.is_empty() || rebuild.is_some() && old.is_other_table(&model.definition);
+            |old: &Definition| old.is_emptied() || rebuild.is_some() && old.is_other_table(&model.definition);
         model.replaced = model.stored.take_if(|stored| is_useless(&stored.definition));
         if matches!(kind, ModelKind::Dimension(_) | ModelKind::Fact(_) | ModelKind::Bridge(_)) {
             model.rebuild = rebuild.cloned();
-        } else if let Some(stored) = model.stored.as_mut().filter(|_| rebuild.is_some()) {
+            model.loses_history =
+                rebuild.is_none() && record.is_some_and(|it| !it.exists && it.definition.keeps_history);
+        } else if let Some(rebuild) = rebuild {
             // The others have no history, so evaluating them in whole rebuilds them.
-            stored.batch = 0;
+            rebuild.refuse_options()?;
+            model.stored.iter_mut().for_each(|stored| stored.batch = 0);
         }
+        let replayed_after = self.staged_inputs(model).filter_map(|table| Some(table.since_batch? - 1)).min();
+        let loaded_after = model.stored.iter().map(|stored| stored.definition.loaded_after);
+        let loaded_after = loaded_after.chain(replayed_after.filter(|_| model.rebuild.is_some())).min();
+        model.definition.loaded_after = loaded_after.unwrap_or(self.catalog.published);
         model.definition.skipped =
             rebuild::skipped(record.map(|record| &record.definition.skipped), model.rebuild.as_ref());
+        Ok(())
     }
 
     fn pattern(
@@ -188,6 +202,10 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    fn staged_inputs(&self, model: &Model) -> impl Iterator<Item = &StagedTable> {
+        self.tables.values().copied().filter(|table| model.reads_unseen || model.tables_read().contains(&table.name))
+    }
+
     fn known_to(&self, model: &Model) -> planner::Catalog {
         let plain = |name: &Ident| name.as_str().to_owned();
         let tables = model.reads.iter().map(|read| {
@@ -222,11 +240,12 @@ impl<'a> Resolver<'a> {
             is_fact: model.pattern.role() == Role::Fact,
             identity: model.identity(),
             indexes: model.pattern.indexes(model),
-            reads: model.reads.iter().filter(|read| read.model.is_none()).map(|read| read.table.clone()).collect(),
+            reads: self.staged_inputs(model).map(|table| table.name.clone()).collect(),
             keeps_history: !model.fixed.is_empty()
                 || model.active_period.is_some()
                 || if members.is_some() { has_versions } else { model.pattern.version().is_some() },
             skipped: Default::default(),
+            loaded_after: self.catalog.published,
             key: model.key.clone(),
             surrogate_key: members.map(|it| it.surrogate_key.name.clone()),
             member_key: members.map(|it| it.key.clone()).unwrap_or_default(),

@@ -10,6 +10,7 @@ use crate::{
     sql,
 };
 
+#[derive(Clone)]
 pub(crate) struct Changes {
     pub table: TableName,
     /// It has the columns `longshore_target` and `longshore_remove`, and `columns`.

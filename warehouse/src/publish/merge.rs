@@ -15,6 +15,7 @@ use crate::{
     Batch, Transaction, Warehouse,
     catalog::StoredModel,
     model::{self, Definition, Inputs, Model, Outcome, Prepared, indexes},
+    recovery::Replays,
     sql,
 };
 
@@ -29,6 +30,8 @@ pub(crate) struct Merge<'a> {
     can_move_tables: Option<bool>,
     added: BTreeSet<i32>,
     merged: BTreeSet<i32>,
+    /// Statements that remove dimensions' rows, once no fact points to them.
+    late_removals: Vec<String>,
 }
 
 impl<'a> Merge<'a> {
@@ -37,7 +40,16 @@ impl<'a> Merge<'a> {
         // Users may have put foreign keys on the models.
         transaction.queue("set constraints all deferred");
         let (ends_partitions, added, merged) = (settings.exchange_wait.is_none(), BTreeSet::new(), BTreeSet::new());
-        Ok(Self { warehouse, transaction, pointer, ends_partitions, can_move_tables: None, added, merged })
+        Ok(Self {
+            warehouse,
+            transaction,
+            pointer,
+            ends_partitions,
+            can_move_tables: None,
+            added,
+            merged,
+            late_removals: Vec::new(),
+        })
     }
 
     pub(super) async fn add(&mut self, batch: &Batch, prepared: &Prepared<'_>) -> Result<()> {
@@ -53,9 +65,10 @@ impl<'a> Merge<'a> {
                 changes.apply(&mut self.transaction).await?;
             }
             Some(changes) => {
+                let warehouse = self.warehouse;
                 tokio::try_join!(
-                    changes.apply(&mut self.transaction),
-                    changes.keep_images_apart(self.warehouse, &images)
+                    self.apply(model.stored.as_ref(), changes),
+                    changes.keep_images_apart(warehouse, &images)
                 )?;
             }
             None if prepared.outcome == Outcome::NewTable => self.install(batch, model).await?,
@@ -91,6 +104,7 @@ impl<'a> Merge<'a> {
         inputs: &Inputs<'_>,
     ) -> Result<()> {
         let model = prepared.model;
+        self.remove_late();
         if let Some(replaced) = &model.replaced {
             self.clear(batch, replaced, &model.definition);
         } else if model.is_new() {
@@ -101,9 +115,15 @@ impl<'a> Merge<'a> {
             self.transaction.queue(&indexes::create(other, &other.table, &columns, None));
         }
         if model::has_work(batch, model, inputs) {
-            self.transaction =
-                model::gather_changes(self.warehouse, mem::take(&mut self.transaction), batch, prepared, inputs)
-                    .await?;
+            self.transaction = model::gather_changes(
+                self.warehouse,
+                mem::take(&mut self.transaction),
+                batch,
+                prepared,
+                inputs,
+                Replays::None,
+            )
+            .await?;
             self.transaction.queue("discard temp");
         }
         if model.is_new() {
@@ -118,7 +138,7 @@ impl<'a> Merge<'a> {
         if is_other_table {
             self.transaction.queue(&stored.definition.drop_keys(stored.id, &stored.name));
         }
-        changes.apply(&mut self.transaction).await?;
+        self.apply(Some(stored), changes).await?;
         self.take_back_rows(stored, &[]);
         if is_other_table {
             self.transaction.queue(&past.create_indexes(stored.id, &stored.name).join(";\n"));
@@ -127,7 +147,8 @@ impl<'a> Merge<'a> {
         Ok(())
     }
 
-    pub async fn commit(self, records: &str) -> Result<()> {
+    pub async fn commit(mut self, records: &str) -> Result<()> {
+        self.remove_late();
         let (pointer, conclusion) = (self.pointer, records::conclude(self.pointer, self.merged));
         let sql = format!("{records};\nupdate longshore.state set published = {pointer};\n{conclusion}");
         self.transaction.commit_with(&sql).await.map(drop)
@@ -135,6 +156,27 @@ impl<'a> Merge<'a> {
 
     pub(super) async fn give_up(self) -> Result<()> {
         self.transaction.rollback().await
+    }
+
+    /// Where a user's foreign key may still point to a dimension's row, that row only gives up its natural key for now.
+    async fn apply(&mut self, stored: Option<&StoredModel>, changes: &Changes) -> Result<()> {
+        let referenced =
+            stored.filter(|stored| stored.is_referenced && changes.removals > 0).map(|stored| &stored.definition);
+        let Some((Definition { member_key, .. }, key)) =
+            referenced.and_then(|it| Some((it, it.surrogate_key.as_ref()?)))
+        else {
+            return changes.apply(&mut self.transaction).await;
+        };
+        let Changes { table, work, .. } = changes;
+        let is_removed = format!("{key} in (select {key} from {work} where longshore_remove)");
+        let no_key = sql::list(member_key.iter().map(|name| format!("{name} = null")));
+        self.transaction.queue(&format!("update {table} set {no_key} where {is_removed}"));
+        self.late_removals.push(format!("delete from {table} where {is_removed}"));
+        Changes { removals: 0, ..changes.clone() }.apply(&mut self.transaction).await
+    }
+
+    fn remove_late(&mut self) {
+        self.transaction.queue(&mem::take(&mut self.late_removals).join(";\n"));
     }
 
     /// A new table's rows were committed before the publish, so a reader with an older snapshot would see them beside

@@ -47,7 +47,9 @@ fn of_model(batch: &Batch, prepared: &Prepared) -> Result<String> {
     let is_written = model.is_new() || prepared.outcome != Outcome::Unchanged;
     Ok(formatdoc! {"
         insert into longshore.past_models
-        select {batch}, {id}, definition, batch, written_batch from (select) one left join longshore.models on id = {id};
+        select {batch}, id, definition, {past_batch}, written_batch
+        from longshore.models where (schema, name) = ({schema}, {name});
+        insert into longshore.past_models select {batch}, {id} where not exists (select from longshore.models where id = {id});
         insert into longshore.models as m (id, schema, name, relation, file, view, definition, next_key, batch, written_batch)
         values ({id}, {schema}, {name}, {relation}, pg_relation_filenode({relation}), {view}, {definition}, {next_key}, {batch}, {written})
         on conflict (schema, name) do update
@@ -55,16 +57,18 @@ fn of_model(batch: &Batch, prepared: &Prepared) -> Result<String> {
             (excluded.id, excluded.relation, excluded.file, coalesce(excluded.view, m.view), excluded.definition,
              excluded.next_key, excluded.batch, greatest(excluded.written_batch, m.written_batch));
         ",
-        id = model.id,
-        schema = Literal(model.table.schema.as_str()),
-        name = Literal(model.table.name.as_str()),
-        relation = Literal(&model.table.to_string()),
-        view = model.current_view().map_or("null".to_owned(), |view| Literal(&view.to_string()).to_string()),
-        definition = sql::json(&model.definition)?,
-        next_key = prepared.next_key,
-        batch = batch.number,
-        written = if is_written { batch.number } else { 0 },
-    })
+            id = model.id,
+            schema = Literal(model.table.schema.as_str()),
+            name = Literal(model.table.name.as_str()),
+            relation = Literal(&model.table.to_string()),
+            view = model.current_view().map_or("null".to_owned(), |view| Literal(&view.to_string()).to_string()),
+            definition = sql::json(&model.definition)?,
+            next_key = prepared.next_key,
+            batch = batch.number,
+            // The record itself does not show that someone has truncated the table.
+    past_batch = model.existing().map_or(0, |stored| stored.batch),
+    written = if is_written { batch.number } else { 0 },
+        })
 }
 
 /// The last statements of either way. The models with these ids can no longer be swapped back to before `batch`.

@@ -1,16 +1,17 @@
 //! Erases the past versions of one source row.
 //!
-//! Any before-image from up to the row's last change may hold its old values, so rollback ends at that batch.
+//! Any before-image from up to the row's last change may hold its old values, so rollback ends at that batch. So may
+//! those of a later rebuild, which took the values out of a model's own history.
 
 use indoc::formatdoc;
 use itertools::Itertools;
 use longshore_common::{
-    Error, ErrorKind, Literal, Result,
+    Error, Literal, Result,
     project::{self, suggestion},
 };
 use serde::Serialize;
 
-use super::has_typed_key;
+use super::{explain_typed_key, has_typed_key};
 use crate::{
     Catalog, Warehouse, sql,
     staging::{OPEN, StagedTable, discard_index},
@@ -44,27 +45,25 @@ pub async fn forget(
 
     let mut transaction = warehouse.begin().await?;
     let sql = formatdoc! {"
-        select count(*) filter (where longshore_to < {OPEN}), bool_or(longshore_to = {OPEN}), min(longshore_from),
-               max(case longshore_to when {OPEN} then longshore_from else longshore_to end),
+        select count(*) filter (where longshore_to < {OPEN}), bool_or(longshore_to = {OPEN}), coalesce(min(longshore_from), 0),
+               coalesce(max(case longshore_to when {OPEN} then longshore_from else longshore_to end), 0),
                (select string_agg(format(', %I = null', attname), '') from pg_attribute
-                where attrelid = {quoted}::regclass and starts_with(attname, '{prefix}until_'))
-        from {versions} where {is_row} having count(*) > 0",
-        quoted = Literal(&versions.to_string()),
-        prefix = sql::RESERVED_PREFIX,
-    };
-    let found = transaction.run(&sql).await.map_err(|error| match &error.code {
-        Some(code) if code.code().starts_with("22") => {
-            error.with_kind(ErrorKind::Project).remedy("Type the key as the table shows it.")
-        }
-        _ => error,
-    })?;
-    if found.rows.is_empty() {
+                where attrelid = {quoted}::regclass and starts_with(attname, '{prefix}until_')),
+               (select coalesce(max(batch), 0) from longshore.batches where status = 'published' and options ->> 'rebuild' is not null)
+        from {versions} where {is_row}",
+    quoted = Literal(&versions.to_string()),
+            prefix = sql::RESERVED_PREFIX,
+        };
+    let found = transaction.run(&sql).await.map_err(explain_typed_key)?;
+    let last_rebuild: i32 = found.value(5)?;
+    if found.text(1).is_none() && last_rebuild <= catalog.rollback_from {
         return Err(Error::failed(format!("staging has no version of {name} with the key {}", key.join(", ")))
             .remedy("Check the key. If the row was forgotten before, there is nothing left to do."));
     }
     let (erased_versions, is_current, last_change): (u64, _, i32) =
         (found.value(0)?, found.is_true(1), found.value(3)?);
-    let rollback_from = (erased_versions > 0 && last_change > catalog.rollback_from).then_some(last_change);
+    let rollback_from = Some(last_rebuild.max(if erased_versions > 0 { last_change } else { 0 }))
+        .filter(|&batch| batch > catalog.rollback_from);
     // In a replay, the row has always had its present values. Columns that the source has dropped are part of its past.
     let sql = formatdoc! {"
         delete from {versions} where {is_row} and longshore_to < {OPEN};
@@ -82,7 +81,7 @@ pub async fn forget(
         reads = sql::json(&[&table.name])?,
         dropped_columns = found.text(4).unwrap_or_default(),
         rollback_from = rollback_from.unwrap_or(catalog.rollback_from),
-        discard_keys = if is_current { String::new() } else { discard_index(table.id) },
+        discard_keys = if is_current || erased_versions == 0 { String::new() } else { discard_index(table.id) },
     };
     transaction.commit_with(&sql).await?;
     warehouse.prune(settings).await?;

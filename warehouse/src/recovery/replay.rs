@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use futures::future::BoxFuture;
 use indoc::formatdoc;
 use itertools::Itertools;
-use jiff::{Timestamp, civil::Date};
-use longshore_common::{Counts, Error, Literal, Result, project::Missing};
-use serde::Deserialize;
+use longshore_common::{Error, Result, project::Missing};
 
+use super::{Replays, history::History};
 use crate::{
     Batch, Warehouse,
     catalog::StoredModel,
@@ -19,28 +18,25 @@ use crate::{
     staging::Settled,
 };
 
-/// A published batch that read sources.
-#[derive(Deserialize)]
-struct Past {
-    number: i32,
-    time: Timestamp,
-    date: Date,
-    /// How many rows it changed, by table.
-    changed: Option<BTreeMap<String, u64>>,
-}
-
 pub(crate) struct Replayed {
     /// Its table holds the rows that the model would have.
     pub copy: Model,
-    /// The first batch replayed, if the model's tables were staged before it and that history is gone.
-    pub cut_at: Option<Batch>,
+    /// The first batch replayed, if the model's own history starts before it.
+    pub cut: Option<Batch>,
+}
+
+impl Replayed {
+    /// In a dimension whose history was cut, the time at which the replay first met the member of the row `alias`.
+    pub fn start_of(&self, alias: &str) -> String {
+        let (met, cut) = (self.copy.scratch("met"), self.cut.iter().map(Batch::time_sql).join(""));
+        format!("coalesce((select longshore_at from {met} m where {}), {cut})", sql::equal("m", alias, &self.copy.key))
+    }
 }
 
 /// `is_chosen` is a condition on the model's columns.
 pub(super) async fn replay(
     warehouse: &Warehouse,
     model: &Model,
-    skipped: &[i32],
     is_chosen: &str,
     inputs: &Inputs<'_>,
 ) -> Result<Replayed> {
@@ -51,28 +47,10 @@ pub(super) async fn replay(
         ))
         .remedy("Run `longshore run` first."));
     }
-    let (history, history_from) = history(warehouse, inputs).await?;
-    refuse_bad_skips(&history, skipped, model)?;
-    let staged_from = inputs.tables.iter().filter_map(|settled| settled.table.since_batch).min();
-    let last = history.last().map_or(0, |past| past.number);
-    let from = staged_from.unwrap_or(last).max(history_from);
-
-    let (mut copy, mut first, mut previous) = (copy_of(model, is_chosen), None, None::<Batch>);
-    for &Past { number, time, date, .. } in
-        history.iter().filter(|past| past.number >= from && !skipped.contains(&past.number))
-    {
-        let batch = Batch {
-            number,
-            time,
-            date,
-            previous: previous.map_or(0, |previous| previous.number),
-            amends: previous.is_some_and(|previous| previous.time == time),
-            previous_date: previous.map(|previous| previous.date),
-            is_replay: true,
-            is_trial: false,
-        };
-        let tables = inputs.tables.iter().map(|&settled| as_of(settled, &batch, &history)).collect();
-        step(warehouse, &batch, &mut copy, &Inputs { tables, models: inputs.models.clone() }).await.map_err(
+    let (history, mut copy) = (History::of(warehouse, model, &inputs.tables).await?, copy_of(model, is_chosen));
+    for batch @ Batch { number, .. } in &history.steps {
+        let tables = inputs.tables.iter().map(|&settled| history.as_of(settled, batch)).collect();
+        step(warehouse, batch, &mut copy, &Inputs { tables, models: inputs.models.clone() }).await.map_err(
             |error| {
                 let remedy = format!(
                     "If that batch had bad data, add `--skip {number}`. {}",
@@ -81,41 +59,27 @@ pub(super) async fn replay(
                 error.context(format!("replaying batch {number}")).remedy(remedy.trim_end())
             },
         )?;
-        (first, previous) = (first.or(Some(batch)), Some(batch));
-    }
-    Ok(Replayed { copy, cut_at: first.filter(|_| staged_from.is_some_and(|since| since < history_from)) })
-}
-
-async fn history(warehouse: &Warehouse, inputs: &Inputs<'_>) -> Result<(Vec<Past>, i32)> {
-    let names = inputs.tables.iter().map(|settled| Literal(&settled.table.name.plain()).to_string());
-    let sql = formatdoc! {"
-        select json_build_object(
-            'number', batch, 'time', longshore.rfc_3339(time), 'date', (time at time zone time_zone)::date,
-            'changed', (select json_object_agg(name, inserted + updated + deleted)
-                        from json_to_recordset(summary -> 'tables') t (name text, inserted int8, updated int8, deleted int8)
-                        where name = any (array[{names}]::text[]))),
-            history_from
-        from longshore.batches, longshore.state
-        where status = 'published' and options ->> 'rebuild' is null order by batch",
-        names = sql::list(names),
-    };
-    let reply = warehouse.begin().await?.commit_with(&sql).await?;
-    Ok((reply.json()?, reply.value(1)?))
-}
-
-/// Those that an earlier rebuild skipped were checked then.
-fn refuse_bad_skips(history: &[Past], skipped: &[i32], model: &Model) -> Result<()> {
-    let asked = model.rebuild.iter().flat_map(|rebuild| &rebuild.skip);
-    if let Some(number) = asked.clone().find(|&&number| !history.iter().any(|past| past.number == number)) {
-        return Err(Error::project(format!("`--skip {number}` names no published batch that read the sources"))
-            .remedy("`longshore status` lists the batches."));
-    }
-    match history.last().filter(|last| skipped.contains(&last.number)) {
-        Some(Past { number, .. }) => {
-            Err(Error::project(format!("batch {number} is the last load, so staging still holds its rows"))
-                .remedy("Undo it with `longshore rollback`, or mend the source and run before you skip it."))
+        if history.is_cut && copy.is_dimension() {
+            warehouse.begin().await?.commit_with(&note_new_members(&copy, batch)).await?;
         }
-        None => Ok(()),
+    }
+    Ok(Replayed { copy, cut: history.steps.first().copied().filter(|_| history.is_cut) })
+}
+
+fn note_new_members(copy: &Model, batch: &Batch) -> String {
+    let (met, key) = (copy.scratch("met"), sql::list(&copy.key));
+    let members = format!(
+        "select {key}, {} as longshore_at from {} where batch_execution_id = {}",
+        batch.time_sql(),
+        copy.table,
+        batch.number
+    );
+    formatdoc! {"
+        {create};
+        create unique index if not exists {index} on {met} ({key});
+        insert into {met} {members} on conflict do nothing",
+        create = sql::create_scratch(&met, &format!("{members} limit 0")),
+        index = model::indexes::name(copy.id, "met"),
     }
 }
 
@@ -142,13 +106,6 @@ fn copy_of(model: &Model, is_chosen: &str) -> Model {
     }
 }
 
-fn as_of<'a>(settled: Settled<'a>, batch: &Batch, history: &[Past]) -> Settled<'a> {
-    let (name, after) = (settled.table.name.plain(), batch.previous.max(settled.table.since_batch.unwrap_or(0)));
-    let since = history.iter().filter(|past| past.number > after && past.number <= batch.number);
-    let updated = since.filter_map(|past| past.changed.as_ref()?.get(&name)).sum();
-    Settled { counts: Counts { updated, ..Counts::default() }, ..settled }
-}
-
 /// Boxed, since the path that it takes is the one that called for the replay.
 fn step<'a>(
     warehouse: &'a Warehouse,
@@ -162,7 +119,8 @@ fn step<'a>(
             model::work_out(warehouse, batch, &mut prepared, inputs).await?;
         } else if model::has_work(batch, copy, inputs) {
             let mut transaction =
-                model::gather_changes(warehouse, warehouse.begin().await?, batch, &mut prepared, inputs).await?;
+                model::gather_changes(warehouse, warehouse.begin().await?, batch, &mut prepared, inputs, Replays::None)
+                    .await?;
             if let Some(changes) = Changes::of(&prepared) {
                 changes.apply(&mut transaction).await?;
             }

@@ -44,9 +44,9 @@ pub async fn roll_back(warehouse: &Warehouse, settings: &project::Warehouse, to:
     let lost =
         past.iter().filter(|(id, _)| is_lost(id)).filter_map(|(_, past)| Some(past.as_ref()?.name.clone())).collect();
 
-    // Dimensions come last, since users' foreign keys may point to the rows that they lose.
-    let written = catalog.models.iter().filter(|model| model.exists && model.written_batch > batch).rev();
-    let written = written.sorted_by_key(|model| model.definition.surrogate_key.is_some());
+    // Dimensions come first, for the sake of users' foreign keys.
+    let written = catalog.models.iter().filter(|model| model.exists && model.written_batch > batch);
+    let written = written.sorted_by_key(|model| model.definition.surrogate_key.is_none());
     let models = written
         .map(|model| (model, past.get(&model.id).and_then(Option::as_ref).unwrap_or(&model.definition)))
         .collect_vec();

@@ -4,11 +4,8 @@ use indoc::formatdoc;
 use longshore_common::{Context, Error, Ident, Result};
 use tokio_postgres::error::SqlState;
 
-use super::{OPEN, Settled, StagedTable};
+use super::{FEWEST_ROWS_TO_INDEX, OPEN, Settled, StagedTable};
 use crate::{Transaction, Warehouse, model::Model, sql};
-
-/// A smaller table is scanned in less time than its indexes take to keep.
-const FEWEST_ROWS_TO_INDEX: u64 = 1000;
 
 pub async fn build_indexes(warehouse: &Warehouse, settled: &Settled<'_>, models: &[Model]) -> Result<()> {
     let table = settled.table;

@@ -38,6 +38,8 @@ use crate::sql::{self, RESERVED_PREFIX};
 /// The `longshore_to` of a current version.
 pub(crate) const OPEN: i32 = i32::MAX;
 
+/// A smaller table is scanned in less time than its indexes take to keep.
+const FEWEST_ROWS_TO_INDEX: u64 = 1000;
 /// PostgreSQL's 1,600, less our own.
 const MAX_COLUMNS: usize = 1590;
 
@@ -131,6 +133,11 @@ impl StagedTable {
         self.rows.is_none()
     }
 
+    /// False for a new table, and for one that a rollback has emptied.
+    pub fn has_been_staged(&self) -> bool {
+        self.since_batch.is_some()
+    }
+
     /// The warehouse does not yet have this table in this layout.
     pub fn is_pending(&self) -> bool {
         self.is_new() || self.old_layout.is_some() || !self.has_view
@@ -165,8 +172,9 @@ impl StagedTable {
     }
 
     /// The planner cannot know the batch, and would guess that each comparison with it drops two rows in three.
-    /// So one is hidden in a `case`. The other lets the key's index pass over past versions.
-    fn view_query(&self) -> String {
+    /// So one is hidden in a `case`. The other lets the key's index pass over past versions, but is hidden too in a
+    /// small table, which a join would otherwise start from in the belief that it gives next to nothing.
+    fn view_query(&self, rows: Option<u64>) -> String {
         // Before it was first staged, a table counts as having had its first staged rows.
         let batch = format!(
             "(select coalesce((select greatest(as_of::int, since_batch) from longshore.staged_tables where id = {}
@@ -176,10 +184,12 @@ impl StagedTable {
         );
         formatdoc! {"
             select {columns} from {versions}
-            where case when longshore_from <= {batch} then 1 end is not null and longshore_to > {batch}",
-            columns = sql::list(self.layout.names()),
-            versions = self.versions(),
-        }
+            where case when longshore_from <= {batch} then 1 end is not null
+              and {has_not_ended}", has_not_ended = match rows.is_some_and(|rows| (1..FEWEST_ROWS_TO_INDEX).contains(&rows)) {
+        true => format!("case when longshore_to > {batch} then 1 end is not null"), false => format!("longshore_to > {batch}") },
+                   columns = sql::list(self.layout.names()),
+                   versions = self.versions(),
+               }
     }
 }
 

@@ -100,7 +100,7 @@ fn create_view(table: &StagedTable) -> String {
         create view {name} as {query};
         update longshore.staged_tables set view = {quoted} where id = {id}",
         name = table.name,
-        query = table.view_query(),
+        query = table.view_query(table.rows),
         quoted = Literal(&table.name.to_string()),
         id = table.id,
     }
@@ -112,7 +112,7 @@ async fn alter(transaction: &mut Transaction, table: &StagedTable, batch: &Batch
         transaction.queue(&discard_index(table.id));
     }
     if let Some(old) = &table.old_layout {
-        let query = table.view_query();
+        let query = table.view_query(table.rows);
         let alterations = alterations(table, old, batch).join(";\n");
         if table.layout.columns.starts_with(&old.columns) && old.names().all(|name| table.carries_over(name)) {
             transaction.queue(&alterations);

@@ -1,14 +1,18 @@
-//! Carries a renamed column's history over to its new name. No source says that a column was renamed, but its values do.
+//! Carries the history of a renamed or retyped column over to the column that takes its place.
+//!
+//! No source says that a column was renamed, but its values do.
 
 use indoc::formatdoc;
 use itertools::Itertools;
-use longshore_common::{Column, Ident, Literal, Result};
+use longshore_common::{Column, Error, Ident, Literal, Result};
 
 use super::{OPEN, StagedTable};
 use crate::{Batch, Transaction, sql};
 
-/// The share of rows in which a new column must equal a dropped one. The others changed on the same night.
+/// The share of values that a new column must have in common with a dropped one. The others changed on the same night.
 const LEAST_AGREEMENT: f64 = 0.9;
+/// Where most values differ from each other, they hardly agree by chance.
+const LEAST_AGREEMENT_OF_DISTINCT_VALUES: f64 = 0.5;
 
 /// The delta holds every source row. Returns those of the `added` columns that are really new.
 pub(super) async fn carry_over(
@@ -17,48 +21,79 @@ pub(super) async fn carry_over(
     table: &StagedTable,
     added: &[Ident],
 ) -> Result<Vec<Ident>> {
-    let Some(key) =
-        table.layout.key.as_ref().filter(|key| !added.is_empty() && !key.iter().any(|name| added.contains(name)))
-    else {
-        return Ok(added.to_vec());
-    };
-    let versions = table.versions();
     let sql = formatdoc! {"
         select json_build_object('name', attname, 'sql_type', format_type(atttypid, atttypmod))
         from pg_attribute
-        where attrelid = {versions}::regclass and substring(attname from '^{prefix}until_([0-9]+)_')::int > {previous}",
-        versions = Literal(&versions.to_string()),
+        where attrelid = {versions}::regclass and substring(attname from '^{prefix}until_([0-9]+)_')::int > {previous}
+        order by attnum",
+        versions = Literal(&table.versions().to_string()),
         prefix = sql::RESERVED_PREFIX,
         previous = batch.previous,
     };
     let dropped: Vec<Column> = transaction.run(&sql).await?.json()?;
-    let new = table.layout.columns.iter().filter(|column| added.contains(&column.name));
-    let pairs = new.cartesian_product(&dropped).filter(|(new, old)| new.sql_type == old.sql_type).collect_vec();
-    if pairs.is_empty() {
-        return Ok(added.to_vec());
+    let mut new_ones = Vec::new();
+    for new in table.layout.columns.iter().filter(|column| added.contains(&column.name)) {
+        // A dropped column is called `longshore_until_BATCH_PLACE_NAME`.
+        let mut old = dropped.iter().find(|old| old.name.as_str().splitn(5, '_').last() == Some(new.name.as_str()));
+        if old.is_none() {
+            let candidates = dropped.iter().filter(|old| old.sql_type == new.sql_type).collect_vec();
+            old = most_alike(transaction, table, added, new, &candidates).await?;
+        }
+        match old {
+            Some(old) if copy(transaction, table, old, new).await? => {}
+            _ => new_ones.push(new.name.clone()),
+        }
     }
-    let agreement = |(Column { name: new, .. }, Column { name: old, .. }): &(&Column, &Column)| {
+    Ok(new_ones)
+}
+
+/// Rows are paired by their key or, if that is what was renamed or there is none, by all the columns that stay.
+async fn most_alike<'a>(
+    transaction: &mut Transaction,
+    table: &StagedTable,
+    added: &[Ident],
+    new: &Column,
+    candidates: &[&'a Column],
+) -> Result<Option<&'a Column>> {
+    let key = table.layout.key.clone().filter(|key| !key.iter().any(|name| added.contains(name)));
+    let others =
+        sql::list(key.unwrap_or_else(|| table.layout.names().filter(|name| !added.contains(name)).cloned().collect()));
+    let values = |Column { name, .. }: &Column, rows: &str| {
         format!(
-            "coalesce(avg((d.{new}::text collate \"C\" = v.{old}::text collate \"C\" is true)::int) \
-             filter (where d.{new} is not null or v.{old} is not null), 0)"
+            "select record_send(row({others})), {name}::text collate \"C\" as value from {rows} and {name} is not null"
         )
     };
-    let sql = formatdoc! {"
-        select unnest(array[{agreements}]) from {versions} v join {delta} d on {same_key} where v.longshore_to = {OPEN}",
-        agreements = sql::list(pairs.iter().map(agreement)),
-        delta = table.delta(),
-        same_key = sql::equal("v", "d", key),
-    };
-    let agreements: Vec<f64> = transaction.run(&sql).await?.json()?;
-    let likely = pairs.iter().zip(agreements).filter(|(_, agreement)| *agreement >= LEAST_AGREEMENT);
-    let renames = likely
-        .sorted_by(|a, b| b.1.total_cmp(&a.1))
-        .map(|(pair, _)| pair)
-        .unique_by(|(new, _)| &new.name)
-        .collect_vec();
-    if !renames.is_empty() {
-        let assignments = renames.iter().map(|(new, old)| format!("{} = {}", new.name, old.name));
-        transaction.queue(&format!("update {versions} set {}", sql::list(assignments)));
+    let mut best = None;
+    for &old in candidates {
+        let sql = formatdoc! {"
+            with old as ({old}), new as ({new})
+            select 2.0 * (select count(*) from (table old intersect all table new) common)
+                       / greatest((select count(*) from old) + (select count(*) from new), 1),
+                   (select 2 * count(distinct value) > count(*) from old)",
+            old = values(old, &format!("{} where longshore_to = {OPEN}", table.versions())),
+            new = values(new, &format!("{} where longshore_seen", table.delta())),
+        };
+        let reply = transaction.run(&sql).await?;
+        let (agreement, least) = (
+            reply.value::<f64>(0)?,
+            if reply.is_true(1) { LEAST_AGREEMENT_OF_DISTINCT_VALUES } else { LEAST_AGREEMENT },
+        );
+        if agreement >= least && best.is_none_or(|(_, highest)| agreement > highest) {
+            best = Some((old, agreement));
+        }
     }
-    Ok(added.iter().filter(|name| !renames.iter().any(|(new, _)| new.name == **name)).cloned().collect())
+    Ok(best.map(|(old, _)| old))
+}
+
+/// False if some past value does not fit the new type.
+async fn copy(transaction: &mut Transaction, table: &StagedTable, old: &Column, new: &Column) -> Result<bool> {
+    let cast = if old.sql_type == new.sql_type { String::new() } else { format!("::text::{}", new.sql_type) };
+    let sql = format!("savepoint copying; update {} set {} = {}{cast}", table.versions(), new.name, old.name);
+    match transaction.run(&sql).await {
+        Err(Error { code: Some(code), .. }) if code.code().starts_with("22") => {
+            transaction.queue("rollback to copying");
+            Ok(false)
+        }
+        outcome => outcome.map(|_| true),
+    }
 }

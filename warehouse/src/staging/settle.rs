@@ -45,7 +45,8 @@ pub async fn settle<'a>(
 ) -> Result<Settled<'a>> {
     let doing = format!("staging {}", table.name.plain());
     let Some(before) = table.rows else {
-        warehouse.begin().await?.commit_with(&analyze(table)).await.context(doing)?;
+        let view = format!("create or replace view {} as {}", table.name, table.view_query(Some(reported.rows)));
+        warehouse.begin().await?.commit_with(&format!("{};\n{view}", analyze(table))).await.context(doing)?;
         return Ok(Settled {
             table,
             counts: Counts { inserted: reported.rows, ..Counts::default() },

@@ -33,7 +33,11 @@ pub async fn provide_aside(
         if table.unfilled.is_some() {
             copy(warehouse, batch, table, id).await.context(doing)?;
         } else {
-            let sql = format!("{};\ncreate view {view} as {}", sql::create_schema(&view.schema), table.view_query());
+            let sql = format!(
+                "{};\ncreate view {view} as {}",
+                sql::create_schema(&view.schema),
+                table.view_query(table.rows)
+            );
             warehouse.begin().await?.commit_with(&sql).await.context(doing)?;
         }
     }

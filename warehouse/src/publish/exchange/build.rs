@@ -39,8 +39,7 @@ impl Exchange<'_> {
         if empties_table {
             statements.push(formatdoc! {"
                 truncate only {table};
-                update longshore.models set file = pg_relation_filenode(relation) where id = {id}",
-                id = stored.id,
+                update longshore.models set file = pg_relation_filenode(relation) where id = {id} and batch = {batch}", id = stored.id, batch = stored.batch,
             });
         }
         statements.push(format!("alter table {new} inherit {table}, reset (autovacuum_enabled)"));
