@@ -63,6 +63,8 @@ fn the_index_stays_small_and_right_over_thirty_nights() {
         story.night(&changes, "").changed("shop.t +1 ~10 -1").used("shop.t", "changed_rows");
     }
     story.expect_staged("t");
+    story.project(&format!("warehouse.keep_batches = 0\n{}", shop::STAGE_ALL));
+    story.run("");
     story.expect("select count(*) < 25, count(*) filter (where not is_patch) from longshore.range_indexes", "t | 1");
     story.run("--full").changed("");
 }
