@@ -20,6 +20,7 @@ fn other_ways() -> Vec<(&'static str, Vec<u8>)> {
         ("CR", with(&[("\n", "\r")])),
         ("no last line break", PLAIN.trim_end().to_owned()),
         ("tabs", parted("\t")),
+        ("a space after each delimiter", parted("; ").replace("; \"", ";\"")),
         ("bars", parted("|")),
         ("semicolons and decimal commas", german.clone()),
         ("a hint for spreadsheets", format!("sep=;\n{german}")),
@@ -34,6 +35,7 @@ fn other_ways() -> Vec<(&'static str, Vec<u8>)> {
             "named months",
             with(&[("2013-02-01", "1-Feb-2013"), ("2013-12-25", "\"December 25, 2013\""), ("\" 00:05:00", " 00:05\"")]),
         ),
+        ("an accountant's minus", with(&[("-0.25", "(0.25)")])),
         ("other numbers", with(&[("1234.50", "\"1,234.5\""), ("-0.25", " -2.5E-1 ")])),
         (
             "other orders",
@@ -163,6 +165,7 @@ fn a_malformed_file_is_refused_with_its_line() {
         (format!("{good}2,\"5\" pipe\r\n").into(), "line 4: a quoted field goes on"),
         (format!("{good}2,\"{}", "x".repeat(65 << 20)).into(), "line 4: this record is longer than 64 MB"),
         ("id,name,Name\n1,a,b\n".into(), "line 1: two columns are called `name`"),
+        ("id, name\n1, \"oak\"\n".into(), "line 2, column `name`: a space stands before the opening quote"),
         (Vec::new(), "has no header"),
         (packed[..packed.len() - 6].to_vec(), "cannot read"),
     ] {

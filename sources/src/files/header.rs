@@ -26,6 +26,8 @@ pub struct Shape {
     pub names: Vec<Ident>,
     /// How many fields the header has. Those beyond the names are empty, as after a delimiter that ends each line.
     pub width: usize,
+    /// A space follows each delimiter, and is no part of the next field.
+    pub is_spaced: bool,
     /// Where the rows begin.
     pub start: u64,
 }
@@ -41,6 +43,8 @@ pub type Known = HashMap<String, Ident>;
 
 struct Record {
     cells: Vec<String>,
+    /// Most of its fields start with a space.
+    is_spaced: bool,
     start: usize,
     end: usize,
 }
@@ -121,13 +125,14 @@ impl Shape {
                 (&header.cells, header.end as u64)
             }
         };
+        let is_spaced = records.len() > 1 && records.iter().all(|record| record.is_spaced);
         let names = staged_names(cells, known);
         if let Some(name) = names.iter().duplicates().next() {
             return Err(file
                 .fault(start.saturating_sub(2), format!(": two columns are called `{}`", name.as_str()))
                 .remedy("Rename one of them."));
         }
-        Ok(Self { dialect: dialect(delimiter), names, width: cells.len(), start })
+        Ok(Self { dialect: dialect(delimiter), names, width: cells.len(), is_spaced, start })
     }
 }
 
@@ -144,7 +149,8 @@ fn records(sample: &[u8], skipped: usize, dialect: Dialect, is_partial: bool) ->
         let end = skipped + parser.position().byte() as usize;
         if !is_blank(&record) && (end < sample.len() || !is_partial) {
             let cells = record.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect();
-            records.push(Record { cells, start: end - sample[start..end].trim_ascii_start().len(), end });
+            let is_spaced = 2 * record.iter().skip(1).filter(|cell| cell.starts_with(b" ")).count() >= record.len();
+            records.push(Record { cells, is_spaced, start: end - sample[start..end].trim_ascii_start().len(), end });
         }
         start = end;
     }

@@ -16,20 +16,20 @@ pub struct Number<'a> {
     /// It has a point or a comma, so the other convention reads it otherwise or not at all.
     pub has_mark: bool,
     pub has_leading_zero: bool,
-    /// It may as well be a code or a telephone number: `+49`, `12E3` or `555 123`.
+    /// It may as well be a code or a telephone number: `+49`, `(212)`, `12E3` or `555 123`.
     is_doubtful: bool,
 }
 
 pub fn parse(text: &[u8], decimal_comma: bool) -> Option<Number<'_>> {
     let (point, grouper) = if decimal_comma { (b',', ".") } else { (b'.', ",") };
-    let mut number = Number::default();
-    let mut rest = match text {
-        [b'-', rest @ ..] | [0xe2, 0x88, 0x92, rest @ ..] | [b'+', rest @ ..] => {
-            (number.is_negative, number.is_doubtful) = (text[0] != b'+', text[0] == b'+');
-            rest
-        }
-        _ => text,
+
+    let (mut rest, is_negative, is_usual) = match text {
+        [b'-', rest @ ..] | [0xe2, 0x88, 0x92, rest @ ..] => (rest, true, true),
+        [b'(', rest @ .., b')'] | [rest @ .., b'-'] => (rest, true, rest.contains(&point)),
+        [b'+', rest @ ..] => (rest, false, false),
+        _ => (text, false, true),
     };
+    let mut number = Number { is_negative, is_doubtful: !is_usual, ..Number::default() };
     let first = take_digits(&mut rest);
     (number.whole, number.has_leading_zero) = (first.into(), first.len() > 1 && first[0] == b'0');
 
@@ -117,6 +117,8 @@ mod tests {
         };
         for (text, by_point, by_comma) in [
             ("\u{2212}12", "-12.", "-12."),
+            ("(1.5)", "-1.5", "-"),
+            ("1,5-", "-", "-1.5"),
             ("1,234", "1234.", "1.234"),
             ("0,234", "-", ".234"),
             ("1.234.567,5", "-", "1234567.5"),

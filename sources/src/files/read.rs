@@ -54,7 +54,18 @@ impl Recipe {
             for &(column, place, typed, width) in &fields {
                 let is_text = typed.value_type == ValueType::Text;
                 let (value, way) = place.map_or((&[][..], None), |place| (&record[place], self.ways[place]));
-                let value = if is_text { value } else { value.trim_ascii() };
+                let value = match is_text {
+                    true if shape.is_spaced && shape.dialect.is_quoted && value.starts_with(b" \"") => {
+                        let problem =
+                            format!(", column `{}`: a space stands before the opening quote", column.name.as_str());
+                        return Err(file
+                            .fault(offset(), problem)
+                            .remedy("Save the file without spaces after its delimiters."));
+                    }
+                    true if shape.is_spaced && place != Some(0) => value.strip_prefix(b" ").unwrap_or(value),
+                    true => value,
+                    false => value.trim_ascii(),
+                };
                 if is_null(value, null) {
                     rows.null();
                 } else if is_text {

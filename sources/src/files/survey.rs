@@ -163,7 +163,7 @@ impl Job {
     }
 
     fn ranges(&self, name: &str, Found { file, memory, .. }: &Found, types: &Types) -> Result<Vec<Range>> {
-        let meaning = |it: &Memory| (it.shape.dialect, it.shape.width, it.shape.names.clone(), it.ways.clone());
+        let meaning = |it: &Memory| (Shape { start: 0, ..it.shape.clone() }, it.ways.clone());
         let before = self.still_holds(self.last.files.get(name)).filter(|before| meaning(before) == meaning(memory));
         let range = |cut: &Cut| {
             let recipe = Recipe {
