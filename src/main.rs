@@ -33,6 +33,8 @@ async fn main() -> ExitCode {
     let is_service = matches!(arguments.command, Command::Coordinator(_) | Command::Worker(_));
     let filter =
         EnvFilter::try_from_env("LONGSHORE_LOG").unwrap_or_else(|_| if is_service { "info" } else { "warn" }.into());
+    // tiberius would warn of each error that it returns, and of lacking the TLS that Longshore adds itself.
+    let filter = filter.add_directive("tiberius=off".parse().expect("the directive is valid"));
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
     logs.with_ansi(std::io::stderr().is_terminal()).init();
 

@@ -11,6 +11,7 @@ pub enum Rule {
     BrokenText,
     ImpossibleDate,
     BeyondMicroseconds,
+    Offset,
 }
 
 impl Rule {
@@ -20,6 +21,7 @@ impl Rule {
             Self::BrokenText => "bytes that are no text in their encoding became U+FFFD",
             Self::ImpossibleDate => "a date that no calendar has became NULL, or -infinity in a key",
             Self::BeyondMicroseconds => "a time was cut to whole microseconds",
+            Self::Offset => "a time kept its instant and lost its offset from UTC",
         }
     }
 }

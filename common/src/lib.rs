@@ -1,6 +1,7 @@
 //! What every part of Longshore shares: the project file, names, column types, errors and connections.
 
 mod altered;
+pub mod certificate;
 mod column;
 mod error;
 mod name;

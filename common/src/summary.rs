@@ -74,6 +74,8 @@ pub enum Method {
     /// Only the source rows written since the last batch were read.
     ChangedRows,
     AllRows,
+    /// Only the rows that the source's log names were read.
+    Log,
     /// The model was evaluated for the keys that can have changed.
     AffectedKeys,
     WholeQuery,

@@ -11,7 +11,7 @@ use longshore_warehouse::{
 };
 
 use crate::{
-    Coordinator,
+    Coordinator, logs,
     pipeline::Pipeline,
     progress::Reporter,
     selection::Names,
@@ -73,6 +73,7 @@ impl Attempt<'_> {
             ));
         }
         *attempts += 1;
+        logs::announce(&surveyed, reporter);
         if order.dry_run {
             trial::reshape_aside(warehouse, &surveyed.tables, &mut models).await?;
         } else {
@@ -84,7 +85,7 @@ impl Attempt<'_> {
         }
         coordinator.snapshots.keep(&mut surveyed.databases);
         let (tables, readings, models) = (&surveyed.tables[..], &surveyed.readings[..], &models[..]);
-        Pipeline {
+        let summary = Pipeline {
             warehouse,
             settings: &project.warehouse,
             batch: &batch,
@@ -96,13 +97,18 @@ impl Attempt<'_> {
             started,
         }
         .run(work)
-        .await
+        .await?;
+        if !order.dry_run {
+            logs::release(warehouse, project, &catalog, &surveyed, reporter).await;
+        }
+        Ok(summary)
     }
 
     async fn survey(&self, catalog: &Catalog, batch: &Batch, succession: Option<&Succession<'_>>) -> Result<Surveyed> {
         let Self { coordinator: Coordinator { settings, .. }, project, order, .. } = *self;
         let only = Names::new("--only", &order.only);
-        let surveyor = Surveyor { project, catalog, only, full: order.full, batch: batch.number };
+        let surveyor =
+            Surveyor { project, catalog, only, full: order.full, is_trial: order.dry_run, batch: batch.number };
         if order.rebuild.is_some() {
             return surveyor.survey_staging();
         }

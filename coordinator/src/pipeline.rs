@@ -138,7 +138,9 @@ impl<'a> Pipeline<'a> {
             tally.await.map_err(|_| Error::failed(format!("a worker's report left out {}", table.name.plain())))?;
         let started = Instant::now();
         let guard = DeleteGuard { max_deleted: reading.max_deleted };
-        let settled = if reading.is_settled {
+        let settled = if table.is_logged {
+            staging::settle_logged(self.warehouse, self.batch, table, tally.clone(), guard, reading.is_settled).await?
+        } else if reading.is_settled {
             staging::resettle(self.warehouse, self.batch, table, tally.clone()).await?
         } else {
             staging::settle(self.warehouse, self.batch, table, tally.clone(), guard).await?
@@ -152,6 +154,7 @@ impl<'a> Pipeline<'a> {
         timings.add(Phase::Stage, started.elapsed());
         let method = match (table.is_new(), tally.read_all || reading.survey.reads_everything.is_some()) {
             (true, _) => Method::FirstLoad,
+            _ if table.is_logged => Method::Log,
             (false, true) => Method::AllRows,
             (false, false) => Method::ChangedRows,
         };

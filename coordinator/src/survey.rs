@@ -20,6 +20,7 @@ use longshore_warehouse::{
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
+    logs,
     selection::{self, Mentions, Names},
     succession::{Inheritance, Succession},
     surveyed::{Database, Hold, Reading, Surveyed},
@@ -31,6 +32,8 @@ pub struct Surveyor<'a> {
     pub only: Names<'a>,
     /// Trust no shortcut.
     pub full: bool,
+    /// Nothing will be published, so nothing is set up on the sources.
+    pub is_trial: bool,
     pub batch: i32,
 }
 
@@ -77,7 +80,7 @@ impl Surveyor<'_> {
         let mut next_id = self.catalog.tables.iter().map(|table| table.id).max().unwrap_or(0);
         for (mut database, chosen, Inheritance { surveys, finished, hold }) in surveys {
             database.readings = surveyed.readings.len()..surveyed.readings.len() + chosen.len();
-            for (Chosen { name, settings, label }, survey, finished) in izip!(chosen, surveys, finished) {
+            for (Chosen { name, settings, label }, mut survey, finished) in izip!(chosen, surveys, finished) {
                 let layout = self.layout(&name, &settings, &survey)?;
                 let mut table = match stored.get(&name).copied().cloned() {
                     Some(mut table) => table.adapt_to(layout).map(|()| table)?,
@@ -86,6 +89,7 @@ impl Surveyor<'_> {
                         StagedTable::new(next_id, name, layout, self.batch)?
                     }
                 };
+                logs::choose(&settings, &mut table, &mut survey);
                 table.is_indexed &= survey.indexable;
                 table.excluded.clone_from(&survey.excluded);
                 table.member_key.clone_from(&survey.member_key);
@@ -150,10 +154,11 @@ impl Surveyor<'_> {
         if let Some(succession) = succession {
             database.scope = xxh3_64(&serde_json::to_vec(&wanted)?);
             if let Some(inheritance) = succession.inherit(&database, &connection, &tables).await.context(name)? {
-                return Ok((Database { is_inherited: true, ..database }, chosen, inheritance));
+                return Ok((Database { is_inherited: true, keeps_log: true, ..database }, chosen, inheritance));
             }
         }
         let mut surveys = connection.survey(&wanted).await.context(name)?;
+        database.keeps_log = connection.keeps_log_for(&self.catalog.identity).await.context(name)?;
         let has_one_reader = sources.iter().any(|source| source.one_snapshot);
         surveys.iter_mut().for_each(|survey| survey.has_one_reader |= has_one_reader);
         let ticket = if is_shared { Some(connection.share(&tables).await.context(name)?) } else { None };
@@ -173,6 +178,7 @@ impl Surveyor<'_> {
             exclude_columns: names(&settings.exclude_columns),
             bookmark: stored.and_then(|table| table.bookmark.clone()),
             full: self.full,
+            log: logs::request(settings, self.catalog, self.is_trial),
             key: settings.key.as_ref().map(names),
             range_rows: source.range_rows.into(),
             ranges: stored.filter(|table| table.is_indexed).map(|table| table.ranges.clone()).unwrap_or_default(),

@@ -42,6 +42,8 @@ pub struct Database {
     pub scope: u64,
     /// Its survey is that of an earlier attempt.
     pub is_inherited: bool,
+    /// It may be holding on to its log for this warehouse.
+    pub keeps_log: bool,
     /// Absent when nothing is left to read.
     pub hold: Option<Hold>,
 }
@@ -85,7 +87,17 @@ impl Database {
         let seats = sources.iter().map(|source| source.max_connections as usize - 1).min().unwrap_or_default();
         let sources: Vec<_> = sources.iter().map(|source| source.name.as_str().to_owned()).collect();
         let name = format!("the source `{}`", sources.join("`, `"));
-        Self { name, sources, address, seats, readings: 0..0, scope: 0, is_inherited: false, hold: None }
+        Self {
+            name,
+            sources,
+            address,
+            seats,
+            readings: 0..0,
+            scope: 0,
+            is_inherited: false,
+            keeps_log: false,
+            hold: None,
+        }
     }
 
     /// Sets a connection aside for a standby, unless that would leave none for a worker.

@@ -12,7 +12,8 @@ pub async fn verify(project: &Project) -> Result<Verified> {
     holding(&project.warehouse, async |warehouse| {
         let catalog = &Catalog::load(warehouse).await?;
         catalog.time_of_last_batch()?;
-        let surveyor = Surveyor { project, catalog, only: Names::new("--only", &[]), full: false, batch: 0 };
+        let surveyor =
+            Surveyor { project, catalog, only: Names::new("--only", &[]), full: false, is_trial: true, batch: 0 };
         let tables = surveyor.survey_staging()?.tables;
         let models = model::describe(warehouse.begin().await?, project, catalog, &tables, None).await?;
         model::verify(warehouse, &project.warehouse, catalog, models).await

@@ -13,6 +13,7 @@ use crate::{
     files::{self, Files, Folder},
     mysql::{self, MySql},
     postgres::Postgres,
+    sqlserver::{self, SqlServer},
 };
 
 /// It holds credentials, and so can be neither displayed nor debugged. Sources at one address share a connection.
@@ -21,6 +22,7 @@ pub enum Address {
     Postgres(#[serde(with = "sealed_endpoint")] Endpoint),
     MySql(mysql::Settings),
     Folder(Folder),
+    SqlServer(Box<sqlserver::Settings>),
 }
 
 impl Address {
@@ -31,7 +33,9 @@ impl Address {
             Location::Postgres(endpoint) => Ok(Self::Postgres(endpoint)),
             Location::Folder(path) => Ok(Self::Folder(Folder::new(path, source))),
             Location::MySql(url) => mysql::Settings::parse(url.expose_secret()).map(Self::MySql),
-            _ => Err(Error::project("this release cannot read that kind of source")),
+            Location::SqlServer(text) => {
+                sqlserver::Settings::parse(text.expose_secret()).map(Box::new).map(Self::SqlServer)
+            }
         };
         address.map_err(|error| error.at(source.url.place()))
     }
@@ -41,6 +45,7 @@ impl Address {
             Self::Postgres(endpoint) => Box::new(Postgres::connect(endpoint).await?),
             Self::Folder(folder) => Box::new(Files::new(folder)),
             Self::MySql(settings) => Box::new(MySql::connect(settings).await?),
+            Self::SqlServer(settings) => Box::new(SqlServer::connect(settings).await?),
         })
     }
 

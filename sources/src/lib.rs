@@ -8,11 +8,13 @@ mod comparison;
 pub mod fields;
 mod files;
 pub mod key_ranges;
+mod log;
 mod mysql;
 pub mod names;
 mod pipe;
 mod postgres;
 mod rows;
+pub mod sqlserver;
 
 use std::collections::BTreeMap;
 
@@ -20,7 +22,9 @@ pub use address::Address;
 use async_trait::async_trait;
 pub use comparison::Comparison;
 use futures::stream::BoxStream;
+pub use log::{Advice, LogRequest, LogSurvey};
 use longshore_common::{Column, Ident, Result, TableName};
+pub use postgres::statement_to_free_log;
 pub use rows::{Note, Position, Row, Rows};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -69,7 +73,22 @@ pub trait Source: Send + Sync {
     /// The range's rows, as `columns` lists and types them: all of them, or those that a census found to be written.
     async fn rows(&self, recipe: &str, columns: &[Column], written: Option<&[Position]>) -> Result<RowStream>;
 
+    /// Follows [`Source::rows`]. Yields those of the range's rows that it missed, if it can miss any.
+    async fn overlooked(&self, _recipe: &str, _columns: &[Column]) -> Result<RowStream> {
+        Ok(Box::pin(futures::stream::empty()))
+    }
+
     async fn leave(&self) -> Result<()>;
+
+    /// Whether the source holds on to its log until this reader releases it.
+    async fn keeps_log_for(&self, _reader: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Lets go of the log that none of these published bookmarks needs. They may come from any source.
+    async fn release_log(&self, _reader: &str, _bookmarks: &[&str]) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub type RowStream = BoxStream<'static, Result<Rows>>;
@@ -101,6 +120,8 @@ pub struct Wanted {
     pub bookmark: Option<String>,
     /// Trust no shortcut.
     pub full: bool,
+    /// Present for `changes = "log"`.
+    pub log: Option<LogRequest>,
     /// The key that the project declares.
     pub key: Option<Vec<Ident>>,
     /// How many rows a range is meant to hold.
@@ -114,7 +135,7 @@ impl Wanted {
     /// As for a first load with no settings.
     pub fn new(table: TableName) -> Self {
         let (exclude_columns, ranges, range_rows) = (Vec::new(), BTreeMap::new(), key_ranges::MOST_ROWS_UNCUT);
-        Self { table, exclude_columns, bookmark: None, full: false, key: None, range_rows, ranges }
+        Self { table, exclude_columns, bookmark: None, full: false, log: None, key: None, range_rows, ranges }
     }
 
     /// The bookmark, unless another kind of source made it.
@@ -144,6 +165,9 @@ pub struct Survey {
     pub has_shortcut: bool,
     /// Parts of the table that were there at the last batch and are not now, such as files.
     pub lost: Vec<String>,
+    /// Present if the log was asked for, and this kind of source has one.
+    pub log: Option<LogSurvey>,
+    pub advice: Vec<Advice>,
     pub bookmark: String,
 }
 

@@ -16,12 +16,16 @@ pub struct Rows {
     pub(crate) column: usize,
     ends: Vec<(Option<Position>, usize)>,
     notes: Vec<Note>,
+    /// In ascending order.
+    keys_only: Vec<usize>,
 }
 
 pub struct Row<'a> {
     pub position: Option<Position>,
     pub fields: &'a [u8],
     pub notes: &'a [Note],
+    /// It is a key that a log names, with NULL in the other fields. If a row has that key, it comes too.
+    pub is_key_only: bool,
 }
 
 /// Marks a value that was altered on the way.
@@ -48,6 +52,11 @@ impl Rows {
         self.column = 0;
     }
 
+    /// Marks the last row as one that [`Row::is_key_only`].
+    pub fn mark_key_only(&mut self) {
+        self.keys_only.extend(self.ends.len().checked_sub(1));
+    }
+
     /// Says that the next field will not be the source's value.
     pub fn alter(&mut self, rule: Rule, original: &[u8]) {
         let original = xxh3_64_with_seed(original, (self.column as u64) << 8 | rule as u64);
@@ -67,7 +76,8 @@ impl Rows {
         self.ends.iter().enumerate().map(move |(row, &(position, end))| {
             let notes;
             (notes, later_notes) = later_notes.split_at(later_notes.iter().take_while(|it| it.row == row).count());
-            Row { position, fields: &self.fields[std::mem::replace(&mut start, end)..end], notes }
+            let is_key_only = self.keys_only.binary_search(&row).is_ok();
+            Row { is_key_only, position, fields: &self.fields[std::mem::replace(&mut start, end)..end], notes }
         })
     }
 }

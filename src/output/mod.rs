@@ -1,5 +1,6 @@
 //! What the commands print. Results go to stdout; progress and errors go to stderr.
 
+mod advice;
 mod checks;
 pub mod error;
 pub mod progress;
@@ -89,16 +90,19 @@ pub fn history(batches: &[Summary]) -> Result<()> {
 }
 
 pub fn findings(findings: &[Finding]) -> Result<()> {
-    let rows = findings.iter().map(|Finding { name, what, how }| vec![name.clone(), what.clone(), how.clone()]);
+    let rows = findings.iter().map(|Finding { name, what, how, .. }| vec![name.clone(), what.clone(), how.clone()]);
     print(&columns(&["Table", "What", "How it loads"], 0..0, rows))?;
+    advice::print_advice(findings)?;
     print("\nThe project is ready to run.")
 }
 
-/// Control characters in a cell are shown escaped, so that a table's name cannot steer the terminal.
+/// Control characters are shown escaped, so that a table's name cannot steer the terminal.
+fn tame(text: &str) -> String {
+    text.chars().map(|it| if it.is_control() { it.escape_default().to_string() } else { it.to_string() }).collect()
+}
+
 pub fn columns(header: &[&str], numbers: std::ops::Range<usize>, rows: impl Iterator<Item = Vec<String>>) -> String {
-    let tame =
-        |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.to_string() };
-    let rows = rows.map(|row| row.iter().map(|cell| cell.chars().map(tame).collect()).collect::<Vec<String>>());
+    let rows = rows.map(|row| row.iter().map(|cell| tame(cell)).collect::<Vec<String>>());
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     for (number, column) in table.column_iter_mut().enumerate() {
@@ -119,6 +123,7 @@ fn method(method: Method) -> &'static str {
         Method::FirstLoad => "first load",
         Method::ChangedRows => "changed rows",
         Method::AllRows => "all rows",
+        Method::Log => "log",
         Method::AffectedKeys => "affected keys",
         Method::WholeQuery => "whole query",
         Method::Replayed => "replayed",

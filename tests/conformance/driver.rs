@@ -11,6 +11,9 @@ pub trait Driver {
         Vec::new()
     }
 
+    /// Runs what `check` asks of a DBA. Only a driver whose tables are in log mode is asked to.
+    fn administer(&mut self, _statements: &[&str]) {}
+
     /// No output may show it.
     fn password(&self) -> Option<String>;
 

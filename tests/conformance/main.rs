@@ -34,6 +34,8 @@ mod driver;
 mod files;
 mod mysql;
 mod postgres;
+mod postgres_log;
 mod sql;
+mod sqlserver;
 mod suite;
 mod trial;

@@ -177,6 +177,7 @@ pub fn random_nights_leave_staging_equal_to_the_source(mut trial: Trial) {
         let summary = trial.night(items().with(rows.iter().map(|(id, name)| format!("{id}|{name}")))).json();
         let inserted = rows.keys().filter(|id| !before.contains_key(*id)).count();
         let updated = rows.iter().filter(|(id, name)| before.get(*id).is_some_and(|old| old != *name)).count();
+        assert_eq!(summary["tables"][0]["method"] == "log", trial.is_in_log_mode() && night > 0, "night {night}");
         let counts = ["inserted", "updated", "deleted"].map(|count| summary["tables"][0][count].clone());
         assert_eq!(counts, [inserted, updated, before.len() + inserted - rows.len()], "night {night}");
     }

@@ -8,6 +8,7 @@ use longshore_harness::{Outcome, Story, story};
 use crate::driver::{Abilities, Driver, Table};
 
 pub const RANGE_ROWS: usize = 50;
+pub const LOG_MODE: &str = "changes = 'log'";
 
 pub struct Trial {
     pub story: Story,
@@ -34,6 +35,13 @@ impl Trial {
         self.driver.store(self.tables.get(&table.name), Some(&table));
         self.tables.insert(table.name.clone(), table);
         self.write_project();
+        if self.is_in_log_mode() {
+            self.driver.administer(&self.story.longshore("check").statements());
+        }
+    }
+
+    pub fn is_in_log_mode(&self) -> bool {
+        self.tables.values().flat_map(|table| self.driver.settings(table)).any(|setting| setting == LOG_MODE)
     }
 
     /// The project goes on naming the table.

@@ -11,6 +11,8 @@ use crate::{Transaction, Warehouse, held::Hold, model::Definition, session::Repl
 
 #[derive(Default, Deserialize)]
 pub struct Catalog {
+    /// Tells this warehouse from others, in the names of what sources keep for it.
+    pub identity: String,
     /// The last published batch, or 0.
     pub published: i32,
     pub published_time: Option<Timestamp>,

@@ -1,5 +1,6 @@
 -- All that a batch must know of the warehouse, as one JSON object.
 select json_build_object(
+  'identity', (select left(md5(system_identifier || current_database()), 16) from pg_control_system()),
   'published', s.published,
   'published_time', (select longshore.rfc_3339(time) from longshore.batches where batch = s.published),
     'rollback_from', s.rollback_from,

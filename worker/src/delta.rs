@@ -83,8 +83,13 @@ impl Delta {
     /// Returns the tuples of those rows that the index does not have.
     pub fn compare(&mut self, rows: &Rows) -> Result<Vec<u8>> {
         let (mut tuples, mut key) = (Vec::new(), Vec::new());
-        for Row { position, fields, notes } in rows.iter() {
+        for Row { position, fields, notes, is_key_only } in rows.iter() {
             let checksum = notes.iter().fold(self.shape.identify(fields, &mut key)?, |sum, note| sum ^ note.original);
+            if is_key_only {
+                self.shape.write_gone(&mut tuples, checksum, &key);
+                self.tally.gone += 1;
+                continue;
+            }
             let mut entry = Entry { position: position.unwrap_or(0), checksum, key: &key };
             self.tally.rows += 1;
             let is_known = if position.is_some() {
@@ -112,6 +117,11 @@ impl Delta {
             }
         }
         Ok(tuples)
+    }
+
+    /// Some rows would be taken for deleted, if the range ended here.
+    pub fn misses_rows(&self) -> bool {
+        self.fates.contains(&Fate::Unmatched)
     }
 
     /// The rows have no positions, and are so many that their index would pass the bound on a worker's memory.

@@ -3,7 +3,7 @@
 use futures::TryStreamExt;
 use longshore_common::{Error, ErrorKind, Result};
 use longshore_proto::Range;
-use longshore_sources::{Census, Source};
+use longshore_sources::{Census, RowStream, Source};
 use longshore_warehouse::staging::{Destination, IndexPart, Intake, Tally};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -48,18 +48,10 @@ pub async fn stage(
     let written = census.filter(|census| delta.trust(census)).map(|census| census.written);
 
     if let Some(recipe) = range.recipe.as_ref().filter(|_| written.as_ref().is_none_or(|written| !written.is_empty())) {
-        let mut runs = source.rows(recipe, &to.layout.columns, written.as_deref()).await?;
-        while let Some(rows) = runs.try_next().await? {
-            let tuples;
-            (tuples, delta) = off_thread(move || (delta.compare(&rows), delta)).await?;
-            intake.write(to, tuples?).await?;
-            if to.has_index && delta.has_outgrown_its_range() {
-                intake.discard_index(to).await?;
-                return Err(Error::new(
-                    ErrorKind::Outdated,
-                    "a range has grown so much that the table must be cut afresh",
-                ));
-            }
+        delta = compare(delta, source.rows(recipe, &to.layout.columns, written.as_deref()).await?, intake, to).await?;
+        // Without an index, there is no telling here which rows the warehouse will take for deleted.
+        if delta.misses_rows() || range.indexed_rows.is_none() {
+            delta = compare(delta, source.overlooked(recipe, &to.layout.columns).await?, intake, to).await?;
         }
     }
     let Outcome { tally, gone, old, patch } = delta.finish();
@@ -81,6 +73,19 @@ pub async fn stage(
         read_all: written.is_none() && range.recipe.is_some() && (range.indexed_rows.is_some() || !to.has_index),
         ..tally
     })
+}
+
+async fn compare(mut delta: Delta, mut runs: RowStream, intake: &mut Intake<'_>, to: &Destination) -> Result<Delta> {
+    while let Some(rows) = runs.try_next().await? {
+        let tuples;
+        (tuples, delta) = off_thread(move || (delta.compare(&rows), delta)).await?;
+        intake.write(to, tuples?).await?;
+        if to.has_index && delta.has_outgrown_its_range() {
+            intake.discard_index(to).await?;
+            return Err(Error::new(ErrorKind::Outdated, "a range has grown so much that the table must be cut afresh"));
+        }
+    }
+    Ok(delta)
 }
 
 /// Hashing and comparing would starve the tasks that move bytes and send heartbeats.

@@ -1,6 +1,5 @@
 //! Connections to PostgreSQL, with libpq's habits.
 
-mod certificate;
 mod connect;
 mod conninfo;
 mod endpoint;

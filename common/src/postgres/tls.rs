@@ -6,16 +6,15 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use rustls::ClientConfig;
-use rustls::crypto::{CryptoProvider, ring};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use serde::{Deserialize, Serialize};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::certificate::{Trust, Verifier};
 use super::keywords::Keywords;
+use crate::certificate::{self, Trust};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
@@ -97,8 +96,6 @@ impl Tls {
     }
 
     pub(super) fn connector(&self) -> Result<MakeRustlsConnect> {
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is much lighter to build than aws-lc")]
-        let provider = Arc::new(ring::default_provider());
         let trust = match &self.roots {
             None => Trust::Anyone,
             Some(Roots::System) => Trust::System,
@@ -106,13 +103,8 @@ impl Tls {
                 Trust::given(certificates("sslrootcert", pem)?).map_err(|error| unusable("sslrootcert", error))?
             }
         };
-        let algorithms = provider.signature_verification_algorithms;
-        let verifier = Verifier { trust, checks_name: self.mode == Mode::VerifyFull, algorithms };
-        let builder = ClientConfig::builder_with_provider(provider.clone())
-            .with_safe_default_protocol_versions()
-            .expect("ring supports the default versions")
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier));
+        let builder = certificate::client(trust, self.mode == Mode::VerifyFull, rustls::DEFAULT_VERSIONS);
+        let provider = builder.crypto_provider().clone();
         Ok(MakeRustlsConnect::new(match &self.identity {
             Some(identity) => builder.with_client_cert_resolver(Arc::new(identity.load(&provider)?)),
             None => builder.with_no_client_auth(),

@@ -83,6 +83,7 @@ pub struct Source {
 
 #[derive(Clone, Debug)]
 pub struct TableSettings {
+    pub changes: Changes,
     pub key: Option<Vec<Located<Ident>>>,
     pub exclude_columns: Vec<Located<Ident>>,
     /// Columns that compare letter by letter in the warehouse, whatever they do in the source.
@@ -90,6 +91,13 @@ pub struct TableSettings {
     pub max_deleted: f64,
     pub extract_period: Option<Period>,
     pub files: Option<Located<FileSettings>>,
+}
+
+/// How a table's changes are found.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Changes {
+    Compare,
+    Log,
 }
 
 /// The last so many days, by a column's dates.
@@ -237,6 +245,7 @@ impl Model {
 impl Default for TableSettings {
     fn default() -> Self {
         Self {
+            changes: Changes::Compare,
             key: None,
             exclude_columns: Vec::new(),
             exact_text: Vec::new(),

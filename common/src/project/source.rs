@@ -1,7 +1,7 @@
 //! `[sources.NAME]` and its tables.
 
 use super::{
-    FileSettings, Source, TableSettings, Url, files,
+    Changes, FileSettings, Source, TableSettings, Url, files,
     setting::{Setting, shared_column},
     warehouse::refuse_reserved_schema,
 };
@@ -83,7 +83,9 @@ fn table(setting: &Setting) -> Result<(Ident, Located<TableSettings>)> {
     let name = setting.key_as_name()?;
     let keys = ["key", "changes", "exclude_columns", "exact_text", "max_deleted", "date_column", "extract_period_days"];
     let section = setting.section(&[&keys[..], &files::SOURCE_KEYS, &files::TABLE_KEYS].concat())?;
-    section.optional("changes", |changes| changes.choice(&[("compare", ())]))?;
+    let changes =
+        section.optional("changes", |it| it.choice(&[("compare", Changes::Compare), ("log", Changes::Log)]))?;
+    let changes = changes.unwrap_or(Changes::Compare);
     let key = section.optional("key", Setting::key_columns)?;
     let exclude_columns = section.optional("exclude_columns", Setting::distinct_columns)?.unwrap_or_default();
     if let Some(column) = shared_column(&exclude_columns, key.as_deref().unwrap_or_default()) {
@@ -103,7 +105,7 @@ fn table(setting: &Setting) -> Result<(Ident, Located<TableSettings>)> {
     Ok((
         name.value,
         Located {
-            value: TableSettings { key, exclude_columns, exact_text, max_deleted, files, extract_period },
+            value: TableSettings { changes, key, exclude_columns, exact_text, max_deleted, files, extract_period },
             place: name.place,
         },
     ))
@@ -155,7 +157,7 @@ mod tests {
         refused(&format!("{ERP}exclude = [»'a['«]"), "patterns of tables");
         let table = format!("{ERP}[sources.erp.tables.orders]\n");
         refused(&format!("{table}key = 'id'\nexclude_columns = [»'id'«]"), "must be read");
-        refused(&format!("{table}changes = »'log'«"), "`compare`");
+        refused(&format!("{table}changes = »'cdc'«"), "`compare`");
         refused(&format!("{table}»extract_period_days« = 400"), "needs a `date_column`");
         for share in ["-0.1", "1.01", "50", "nan", "'50%'"] {
             refused(&format!("{table}max_deleted = »{share}«"), "a share from 0 to 1");

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::log::Position;
+
 /// Transaction ids are compared modulo 2³², which is sound within 2³¹. Half of that is left for the batch itself.
 const MAX_TRANSACTIONS: u64 = 1 << 30;
 
@@ -19,6 +21,7 @@ pub struct Bookmark {
     pub shape: u64,
     /// A hash of each leaf table's file and columns, by OID.
     pub files: BTreeMap<u32, u64>,
+    pub log: Option<Position>,
 }
 
 impl Bookmark {
@@ -44,7 +47,7 @@ mod tests {
     use super::*;
 
     fn at(xid: u64) -> Bookmark {
-        Bookmark { server: "a".into(), xmin: xid, xmax: xid + 5, shape: 1, files: [(7, 70)].into() }
+        Bookmark { server: "a".into(), xmin: xid, xmax: xid + 5, shape: 1, files: [(7, 70)].into(), log: None }
     }
 
     #[test]

@@ -104,7 +104,7 @@ pub async fn describe(client: &Client, tables: &[&TableName]) -> Result<Vec<Tabl
     rows.iter().map(|row| Ok(row.try_get::<_, Json<Table>>(0)?.0)).collect()
 }
 
-async fn query(client: &Client, sql: &str, tables: &[&TableName]) -> Result<Vec<tokio_postgres::Row>> {
+pub async fn query(client: &Client, sql: &str, tables: &[&TableName]) -> Result<Vec<tokio_postgres::Row>> {
     let (schemas, names): (Vec<_>, Vec<_>) = tables.iter().map(|it| (it.schema.as_str(), it.name.as_str())).unzip();
     Ok(client.query_typed(sql, &[(&schemas, Type::TEXT_ARRAY), (&names, Type::TEXT_ARRAY)]).await?)
 }

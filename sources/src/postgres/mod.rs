@@ -4,6 +4,7 @@ mod bookmark;
 mod catalog;
 mod foreign_keys;
 mod hold;
+mod log;
 mod read;
 mod survey;
 
@@ -14,6 +15,7 @@ use longshore_common::{
 };
 
 use crate::{Census, ForeignKey, Listing, Position, RowStream, Source, Survey, Wanted};
+pub use log::release::drop_statement as statement_to_free_log;
 use read::Recipe;
 
 /// A row policy must give an error rather than hide rows, and values cast to text must not depend on the server's
@@ -31,34 +33,46 @@ const EXPORT_SNAPSHOT: &str = "
     case when not pg_is_in_recovery() or pg_snapshot_xmin(pg_current_snapshot()) = pg_snapshot_xmax(pg_current_snapshot())
          then pg_export_snapshot() end";
 
-pub struct Postgres(Client);
+/// Changes with a restart. Recovery from a crash keeps the start time, but resets the statistics.
+const SERVER: &str = "concat_ws(' ', pg_postmaster_start_time(), pg_is_in_recovery(), current_database(),
+                                (select stats_reset from pg_stat_bgwriter))";
+
+pub struct Postgres {
+    client: Client,
+    endpoint: Endpoint,
+}
 
 impl Postgres {
     pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
-        Ok(Self(endpoint.connect(SETUP).await?))
+        Ok(Self { client: endpoint.connect(SETUP).await?, endpoint: endpoint.clone() })
     }
 }
 
 #[async_trait]
 impl Source for Postgres {
     async fn list(&self, schema: Option<&Ident>) -> Result<Listing> {
-        catalog::list(&self.0, schema).await
+        catalog::list(&self.client, schema).await
     }
 
     async fn foreign_keys(&self, schema: &Ident) -> Result<Vec<ForeignKey>> {
-        foreign_keys::list(&self.0, schema).await
+        foreign_keys::list(&self.client, schema).await
     }
 
     async fn survey(&self, wanted: &[Wanted]) -> Result<Vec<Survey>> {
-        survey::survey(&self.0, wanted).await
+        let log = Box::pin(log::Reader::prepare(&self.endpoint, wanted)).await?;
+        let mut surveys = survey::survey(&self.client, wanted).await?;
+        if let Some(log) = log {
+            log.follow(&self.client, wanted, &mut surveys).await?;
+        }
+        Ok(surveys)
     }
 
     async fn share(&self, tables: &[&TableName]) -> Result<String> {
-        hold::share(&self.0, tables).await
+        hold::share(&self.client, tables).await
     }
 
     async fn hold(&self, ticket: &str) -> Result<()> {
-        hold::hold(&self.0, ticket).await
+        hold::hold(&self.client, ticket).await
     }
 
     fn redirect(&self, surveys: &mut [Survey], ticket: &str) -> Result<()> {
@@ -67,18 +81,26 @@ impl Source for Postgres {
 
     async fn enter(&self, recipes: &[&str]) -> Result<()> {
         let recipes: Vec<Recipe> = recipes.iter().map(|recipe| Recipe::parse(recipe)).collect::<Result<_>>()?;
-        read::enter(&self.0, &recipes).await
+        read::enter(&self.client, &recipes).await
     }
 
     async fn census(&self, recipe: &str) -> Result<Option<Census>> {
-        Recipe::parse(recipe)?.census(&self.0).await
+        Recipe::parse(recipe)?.census(&self.client).await
     }
 
     async fn rows(&self, recipe: &str, columns: &[Column], written: Option<&[Position]>) -> Result<RowStream> {
-        Recipe::parse(recipe)?.rows(&self.0, columns, written).await
+        Recipe::parse(recipe)?.rows(&self.client, columns, written).await
     }
 
     async fn leave(&self) -> Result<()> {
-        Ok(self.0.batch_execute("rollback").await?)
+        Ok(self.client.batch_execute("rollback").await?)
+    }
+
+    async fn keeps_log_for(&self, reader: &str) -> Result<bool> {
+        log::release::is_kept(&self.client, reader).await
+    }
+
+    async fn release_log(&self, reader: &str, bookmarks: &[&str]) -> Result<()> {
+        log::release::release(&self.client, reader, bookmarks).await
     }
 }

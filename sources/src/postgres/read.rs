@@ -6,6 +6,7 @@ use longshore_common::{Column, Error, ErrorKind, Literal, Result, TableName, pos
 use serde::{Deserialize, Serialize};
 use tokio_postgres::{SimpleQueryMessage, error::SqlState};
 
+use super::log::keys::{KEY_ONLY, Keys};
 use crate::{Census, Position, RowStream, Rows};
 
 /// With more written rows than this, scanning the range again costs less than naming them.
@@ -25,6 +26,8 @@ pub struct Recipe {
     pub table: TableName,
     /// Absent for a relation that is read in one piece, such as a view.
     pub blocks: Option<Blocks>,
+    /// Present if only the rows that the log names are read.
+    pub keys: Option<Keys>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -104,15 +107,11 @@ impl Recipe {
     }
 
     pub async fn rows(&self, client: &Client, columns: &[Column], written: Option<&[Position]>) -> Result<RowStream> {
-        let values = columns.iter().map(|Column { name, sql_type, .. }| match sql_type.as_str() {
-            // It travels as text, and its schema may be off the search path.
-            "citext" => format!(", {name}::text"),
-            _ => format!(", {name}::{sql_type}"),
-        });
-        let (table, values) = (&self.table, values.collect::<String>());
-        let query = match self.blocks {
-            Some(blocks) => format!("select ctid{values} from only {table} where {}", blocks.filter(written)),
-            None => format!("select tid '(0,0)'{values} from {table}"),
+        let (table, values) = (&self.table, columns.iter().map(|it| format!(", {}", value(it))).collect::<String>());
+        let query = match (self.blocks, &self.keys) {
+            (Some(blocks), _) => format!("select ctid{values} from only {table} where {}", blocks.filter(written)),
+            (None, Some(keys)) => keys.rows(table, columns),
+            (None, None) => format!("select tid '(0,0)'{values} from {table}"),
         };
         let messages = client.copy_out(&format!("copy ({query}) to stdout (format binary)")).await?;
 
@@ -130,12 +129,23 @@ impl Recipe {
                         let (tid, fields) =
                             split_tid(tuple).ok_or_else(|| Error::failed("the server sent a malformed row"))?;
                         rows.push(blocks.map_or(0, |blocks| blocks.position(tid)), fields);
+                        if blocks.is_none() && *tid == KEY_ONLY {
+                            rows.mark_key_only();
+                        }
                     }
                 }
                 Ok((!rows.is_empty()).then_some((rows, (messages, skip))))
             },
         );
         Ok(runs.boxed())
+    }
+}
+
+pub fn value(Column { name, sql_type, .. }: &Column) -> String {
+    match sql_type.as_str() {
+        // It travels as text, and its schema may be off the search path.
+        "citext" => format!("{name}::text"),
+        _ => format!("{name}::{sql_type}"),
     }
 }
 

@@ -6,7 +6,7 @@ use longshore_common::{Context, Error, ErrorKind, Result, postgres::Client};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    EXPORT_SNAPSHOT,
+    EXPORT_SNAPSHOT, SERVER,
     bookmark::Bookmark,
     catalog::{self, Leaf, Table},
     read::{Blocks, MOST_BLOCKS, Recipe},
@@ -15,6 +15,8 @@ use crate::{Range, Survey, Wanted};
 
 /// Bounds a worker's memory. Changing it is safe, but makes the next batch read everything.
 const RANGE_BYTES: u64 = 32 << 20;
+
+pub const NAMES_OBJECTS: &str = "a column holds names from the catalog";
 
 struct Snapshot {
     /// Absent when it cannot be shared.
@@ -43,11 +45,8 @@ pub async fn survey(client: &Client, wanted: &[Wanted]) -> Result<Vec<Survey>> {
 
 impl Snapshot {
     async fn export(client: &Client) -> Result<Self> {
-        // Recovery from a crash keeps the start time, but resets the statistics.
         let sql = formatdoc! {"
-            select {EXPORT_SNAPSHOT},
-                   concat_ws(' ', pg_postmaster_start_time(), pg_is_in_recovery(), current_database(),
-                             (select stats_reset from pg_stat_bgwriter)),
+            select {EXPORT_SNAPSHOT}, {SERVER},
                    pg_snapshot_xmin(s)::text::int8, pg_snapshot_xmax(s)::text::int8, current_setting('block_size')::int8
             from pg_current_snapshot() s"};
         let row = client.query_typed_one(&sql, &[]).await?;
@@ -75,6 +74,7 @@ impl Snapshot {
             xmax: self.xmax,
             shape: xxh3_64(format!("{RANGE_BYTES} {shape}").as_bytes()),
             files: table.leaves.iter().map(|leaf| (leaf.oid, hash_file(leaf))).collect(),
+            log: None,
         };
         let last = wanted.last::<Bookmark>().filter(|_| !wanted.full);
 
@@ -90,7 +90,7 @@ impl Snapshot {
         if indexable {
             for leaf in &table.leaves {
                 let since = if table.columns.iter().any(|it| it.names_objects) {
-                    Err("a column holds names from the catalog")
+                    Err(NAMES_OBJECTS)
                 } else {
                     bookmark.written_since(last.as_ref(), leaf.oid)
                 };
@@ -98,7 +98,7 @@ impl Snapshot {
                 ranges.extend(self.cut(leaf, since.ok())?);
             }
         } else {
-            let recipe = Recipe { snapshot: self.id.clone(), table: wanted.table.clone(), blocks: None };
+            let recipe = Recipe { snapshot: self.id.clone(), table: wanted.table.clone(), blocks: None, keys: None };
             ranges.push(Range {
                 name: "all".into(),
                 recipe: serde_json::to_string(&recipe)?,
@@ -134,7 +134,8 @@ impl Snapshot {
                 let end = first + if is_open_ended { MOST_BLOCKS } else { span };
                 let most_bytes = is_open_ended.then_some(end * self.block_bytes);
                 let blocks = Blocks { file: leaf.file, first, end, most_bytes, written_since };
-                let recipe = Recipe { snapshot: self.id.clone(), table: leaf.name.clone(), blocks: Some(blocks) };
+                let recipe =
+                    Recipe { snapshot: self.id.clone(), table: leaf.name.clone(), blocks: Some(blocks), keys: None };
                 Ok(Range {
                     name: format!("{}/{first}", leaf.oid),
                     recipe: serde_json::to_string(&recipe)?,

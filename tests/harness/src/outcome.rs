@@ -22,9 +22,7 @@ impl Outcome {
     #[track_caller]
     pub fn failed(self, code: i32, phrases: &[&str]) -> Self {
         assert!(self.code == Some(code), "expected exit {code}, {self}");
-        for phrase in phrases {
-            assert!(self.stderr.contains(phrase), "expected `{phrase}` on stderr, {self}");
-        }
+        self.said(phrases);
         let is_alarm = |line: &&str| matches!(line.split_whitespace().nth(1), Some("WARN" | "ERROR"));
         let is_expected = |line: &str| phrases.iter().any(|phrase| line.contains(phrase));
         assert!(self.stderr.lines().filter(is_alarm).all(is_expected), "expected no warning, {self}");
@@ -40,6 +38,24 @@ impl Outcome {
             assert!(text.contains(phrase), "expected `{phrase}` on stdout, {self}");
         }
         self
+    }
+
+    /// Each of `phrases` is on stderr.
+    #[track_caller]
+    pub fn said(&self, phrases: &[&str]) -> &Self {
+        for phrase in phrases {
+            assert!(self.stderr.contains(phrase), "expected `{phrase}` on stderr, {self}");
+        }
+        self
+    }
+
+    /// What `check` asks a DBA to run.
+    pub fn statements(&self) -> Vec<&str> {
+        self.stdout
+            .lines()
+            .filter_map(|line| line.strip_prefix("    "))
+            .filter(|line| !line.starts_with("--"))
+            .collect()
     }
 
     #[track_caller]

@@ -7,6 +7,7 @@
 mod guard;
 mod indexes;
 mod intake;
+mod logged;
 mod period;
 mod provide;
 mod refill;
@@ -22,6 +23,7 @@ pub use indexes::build_indexes;
 use indoc::formatdoc;
 pub(crate) use intake::discard_index;
 pub use intake::{Destination, IndexPart, Intake, Manifest, Revoked, Tally, revoke};
+pub use logged::{forget_bookmarks, settle_logged};
 use longshore_common::{
     Column, Error, Ident, Result, TableName, TypeChange,
     project::{Period, suggestion},
@@ -79,6 +81,9 @@ pub struct StagedTable {
     /// The natural key, if the table is a dimension of another warehouse and was read in this batch.
     #[serde(skip)]
     pub member_key: Option<Vec<Ident>>,
+    /// This batch reads only the rows that the source's log names.
+    #[serde(skip)]
+    pub is_logged: bool,
 }
 
 impl StagedTable {
@@ -100,6 +105,7 @@ impl StagedTable {
             old_layout: None,
             excluded: Vec::new(),
             member_key: None,
+            is_logged: false,
         })
     }
 

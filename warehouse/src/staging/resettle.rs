@@ -36,7 +36,7 @@ pub async fn resettle<'a>(
     let reply = reply.context(format!("staging {}", table.name.plain()))?;
     let counts = Counts { inserted: reply.value(0)?, updated: reply.value(1)?, deleted: reply.value(2)? };
     let rows = (table.rows.unwrap_or(0) + counts.inserted).saturating_sub(counts.deleted);
-    if rows != reported.rows && table.layout.extract_period.is_none() {
+    if rows != reported.rows && table.layout.extract_period.is_none() && !table.is_logged {
         let problem = format!("the versions left of {} do not add up to the rows read", table.name.plain());
         return Err(Error::new(ErrorKind::Outdated, problem));
     }

@@ -1,14 +1,17 @@
 //! Judges a server's certificate as libpq does, which differs from the web's rules: the authority and the name are
 //! each optional, a self-signed certificate can be its own authority, and the common name can stand for the host.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature_with_raw_key};
+use rustls::client::{WantsClientCert, verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    SupportedProtocolVersion,
+};
 use x509_cert::der::oid::db::{rfc4519::COMMON_NAME, rfc5280::ID_CE_SUBJECT_ALT_NAME};
 use x509_cert::der::{Decode, Encode};
 use x509_cert::{Certificate, TbsCertificate};
@@ -24,25 +27,40 @@ static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
 });
 
 #[derive(Debug)]
-pub(super) enum Trust {
+pub enum Trust {
     Anyone,
     System,
     Given { roots: RootCertStore, certificates: Vec<CertificateDer<'static>> },
 }
 
 impl Trust {
-    pub(super) fn given(certificates: Vec<CertificateDer<'static>>) -> Result<Self, Error> {
+    pub fn given(certificates: Vec<CertificateDer<'static>>) -> Result<Self, Error> {
         let mut roots = RootCertStore::empty();
         certificates.iter().try_for_each(|certificate| roots.add(certificate.clone()))?;
         Ok(Self::Given { roots, certificates })
     }
 }
 
+pub fn client(
+    trust: Trust,
+    checks_name: bool,
+    versions: &[&'static SupportedProtocolVersion],
+) -> ConfigBuilder<ClientConfig, WantsClientCert> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is much lighter to build than aws-lc")]
+    let provider = ring::default_provider();
+    let verifier = Verifier { trust, checks_name, algorithms: provider.signature_verification_algorithms };
+    ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_protocol_versions(versions)
+        .expect("ring supports every version")
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+}
+
 #[derive(Debug)]
-pub(super) struct Verifier {
-    pub trust: Trust,
-    pub checks_name: bool,
-    pub algorithms: WebPkiSupportedAlgorithms,
+struct Verifier {
+    trust: Trust,
+    checks_name: bool,
+    algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl ServerCertVerifier for Verifier {

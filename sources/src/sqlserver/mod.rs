@@ -1,0 +1,120 @@
+//! SQL Server as a source: ranges of keys, each lease in a snapshot of its own where the database allows them.
+
+mod capture;
+mod catalog;
+mod failure;
+mod instances;
+mod read;
+mod session;
+mod settings;
+mod survey;
+mod transport;
+mod tsql;
+mod types;
+mod value;
+mod window;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::{StreamExt, stream};
+use longshore_common::{Column, Error, Ident, Result};
+pub use session::Session;
+pub use settings::Settings;
+use tokio::sync::{Mutex, mpsc};
+
+use crate::{Listing, Position, RowStream, Source, Survey, Wanted};
+use read::{Delivered, Reader, Recipe};
+
+pub struct SqlServer {
+    settings: Settings,
+    session: Arc<Mutex<Session>>,
+    lease: Arc<Mutex<Lease>>,
+}
+
+#[derive(Default)]
+struct Lease {
+    is_in_snapshot: bool,
+    /// Of the range that was read last, if its scan cannot be trusted.
+    delivered: Option<Delivered>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    First,
+    Second,
+}
+
+impl SqlServer {
+    pub async fn connect(settings: &Settings) -> Result<Self> {
+        let session = Arc::new(Mutex::new(Session::open(settings).await?));
+        Ok(Self { settings: settings.clone(), session, lease: Arc::default() })
+    }
+
+    /// Rows are decoded in a task of their own, while the last ones are compared.
+    fn read(&self, recipe: &str, columns: &[Column], pass: Pass) -> Result<RowStream> {
+        let (recipe, columns, session, lease) =
+            (Recipe::parse(recipe)?, columns.to_vec(), self.session.clone(), self.lease.clone());
+        let (output, mut runs) = mpsc::channel(1);
+        let task = tokio::spawn(async move {
+            let (session, lease) = (&mut *session.lock().await, &mut *lease.lock().await);
+            if pass == Pass::First {
+                let is_doubtful = recipe.takes_locks && !lease.is_in_snapshot && !recipe.unique_key.is_empty();
+                lease.delivered = is_doubtful.then(Delivered::default);
+            }
+            let reader = Reader {
+                session,
+                recipe: &recipe,
+                columns: &columns,
+                delivered: lease.delivered.as_mut(),
+                output: &output,
+            };
+            let read = async { if pass == Pass::First { reader.scan().await } else { reader.look_again().await } };
+            tokio::select! {
+                outcome = read => outcome,
+                () = output.closed() => Ok(()),
+            }
+        });
+        // However the task ends, rows that it did not read must not pass for deleted.
+        let end = stream::once(task).filter_map(|outcome| async {
+            outcome.unwrap_or_else(|_| Err(Error::failed("the task that reads the rows stopped"))).err().map(Err)
+        });
+        Ok(stream::poll_fn(move |context| runs.poll_recv(context)).map(Ok).chain(end).boxed())
+    }
+}
+
+#[async_trait]
+impl Source for SqlServer {
+    async fn list(&self, schema: Option<&Ident>) -> Result<Listing> {
+        catalog::list(&mut *self.session.lock().await, schema).await
+    }
+
+    async fn survey(&self, wanted: &[Wanted]) -> Result<Vec<Survey>> {
+        survey::survey(&self.session, &self.settings, wanted).await
+    }
+
+    async fn enter(&self, recipes: &[&str]) -> Result<()> {
+        let recipes: Vec<Recipe> = recipes.iter().map(|recipe| Recipe::parse(recipe)).collect::<Result<_>>()?;
+        let is_in_snapshot = !recipes.is_empty() && recipes.iter().all(|recipe| recipe.allows_snapshot);
+        *self.lease.lock().await = Lease { is_in_snapshot, delivered: None };
+        let sql = if is_in_snapshot {
+            "set transaction isolation level snapshot; begin transaction"
+        } else {
+            "set transaction isolation level read committed"
+        };
+        self.session.lock().await.execute(sql).await
+    }
+
+    async fn rows(&self, recipe: &str, columns: &[Column], _written: Option<&[Position]>) -> Result<RowStream> {
+        self.read(recipe, columns, Pass::First)
+    }
+
+    async fn overlooked(&self, recipe: &str, columns: &[Column]) -> Result<RowStream> {
+        self.read(recipe, columns, Pass::Second)
+    }
+
+    async fn leave(&self) -> Result<()> {
+        let Lease { is_in_snapshot, .. } = std::mem::take(&mut *self.lease.lock().await);
+        if is_in_snapshot { self.session.lock().await.execute("commit transaction").await } else { Ok(()) }
+    }
+}
