@@ -55,7 +55,7 @@ pub fn run(rig: &Rig, project: &Path, load: &Load, flags: &[&str]) -> Result<Sam
     measure(rig, &mut run).and_then(|run| Ok(Sample { peaks: cluster.peaks()?, ..run })).with_context(|| cluster.log())
 }
 
-fn measure(rig: &Rig, run: &mut Command) -> Result<Sample> {
+pub fn measure(rig: &Rig, run: &mut Command) -> Result<Sample> {
     if rig.options.verbose {
         run.stderr(Stdio::inherit());
     }

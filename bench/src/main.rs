@@ -11,6 +11,7 @@ mod report;
 mod rig;
 mod shapes;
 mod sources;
+mod sqlserver;
 mod tools;
 mod tpch;
 
@@ -46,6 +47,8 @@ enum Command {
     Csv(sources::Options),
     /// Time dry runs and verify, on TPC-H
     Tools(tools::Options),
+    /// Time the SQL Server path beside tiberius alone, on a stand-in server
+    Sqlserver(sqlserver::Options),
     #[command(name = memory::SUBCOMMAND, hide = true)]
     PeakMemory {
         #[arg(last = true, required = true)]
@@ -68,6 +71,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Some(Command::Mysql(options)) => sources::mysql::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::Csv(options)) => sources::files::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::Tools(options)) => tools::run(&rig::Rig::start(arguments.rig)?, &options),
+        Some(Command::Sqlserver(options)) => sqlserver::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::PeakMemory { command }) => memory::run_and_print_peak(&command),
     }
 }

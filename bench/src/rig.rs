@@ -19,6 +19,9 @@ const TUNED: [(&str, &str); 5] = [
     ("jit", "off"),
 ];
 
+/// For the source, whose readers they do not affect.
+const LOGICAL: [(&str, &str); 2] = [("wal_level", "logical"), ("max_slot_wal_keep_size", "10GB")];
+
 #[derive(Args)]
 #[group(id = "rig")]
 pub struct Options {
@@ -52,7 +55,7 @@ impl Rig {
         let longshore = options.longshore.clone().unwrap_or(env::current_exe()?.with_file_name("longshore"));
         ensure!(longshore.is_file(), "{} is missing. `./dev bench` builds it.", longshore.display());
         let settings: &[_] = if options.default_settings { &[] } else { &TUNED };
-        let (source, warehouse) = (Server::start(settings)?, Server::start(settings)?);
+        let (source, warehouse) = (Server::start(&[settings, &LOGICAL].concat())?, Server::start(settings)?);
         Ok(Self { options, source, warehouse, longshore, cores: thread::available_parallelism()?.get() })
     }
 

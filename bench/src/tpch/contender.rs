@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use longshore_sandbox::bin_dir;
 
+use super::log;
 use super::work::Work;
 use crate::longshore::{self, Load};
 use crate::process::{output, time};
@@ -48,6 +49,7 @@ impl Contender {
     pub fn load(self, rig: &Rig, load: &Load, work: Work) -> Result<Sample> {
         let mut rival;
         match self {
+            Self::Longshore if work == Work::Log => return log::run(rig, load),
             Self::Longshore => {
                 let flags: &[_] = if work == Work::Full { &["--full"] } else { &[] };
                 return longshore::run(rig, &file("tpch/longshore.toml"), load, flags);

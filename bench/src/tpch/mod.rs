@@ -3,6 +3,7 @@
 mod chart;
 mod contender;
 mod fill;
+mod log;
 mod race;
 mod results;
 mod upkeep;
@@ -78,7 +79,7 @@ pub fn run(rig: &Rig, options: &Options) -> Result<()> {
         has_targets: options.scale == 1.0,
         works: BTreeMap::new(),
         three_rows: None,
-        full_shares_rival: options.wants(Work::Night) && options.wants(Work::Full),
+        shares_rival: options.wants(Work::Night) && (options.wants(Work::Full) || options.wants(Work::Log)),
     };
     if options.wants(Work::ThreeRows) {
         results.three_rows = Some(shapes::three_rows(rig)?);
@@ -100,7 +101,7 @@ fn race(rig: &Rig, options: &Options, results: &mut Results) -> Result<()> {
     contenders.iter().try_for_each(|contender| contender.install())?;
     let mut race = Race::new(rig, options.scale)?;
     for work in works {
-        let shares_rival = work == Work::Full && results.full_shares_rival;
+        let shares_rival = matches!(work, Work::Full | Work::Log) && results.shares_rival;
         let takes_part = |contender: &Contender| match contender {
             Contender::Longshore => true,
             Contender::Script => !shares_rival,

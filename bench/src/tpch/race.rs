@@ -7,6 +7,7 @@ use longshore_sandbox::bin_dir;
 
 use super::contender::{Contender, script};
 use super::fill::fill;
+use super::log;
 use super::work::Work;
 use crate::database::Database;
 use crate::longshore::Load;
@@ -42,6 +43,9 @@ impl<'a> Race<'a> {
         if work != Work::First {
             contenders.iter().try_for_each(|&contender| self.catch_up(contender))?;
         }
+        if work == Work::Log {
+            self.start_log()?;
+        }
         let mut samples = BTreeMap::<_, Vec<_>>::new();
         for _ in 0..self.rig.options.runs.get() {
             if work == Work::First {
@@ -58,7 +62,25 @@ impl<'a> Race<'a> {
             }
         }
         self.verify(&contenders).with_context(|| format!("{} gave a wrong result", work.label()))?;
+        if work == Work::Log {
+            log::ensure_used(self.warehouse(Contender::Longshore))?;
+        }
+        // The next work must first catch up, and so gets back the index that the log discarded.
+        if work == Work::Log
+            && let Some(warehouse) = self.warehouses.get_mut(&Contender::Longshore)
+        {
+            warehouse.loaded_night = 0;
+        }
         Ok(samples.into_iter().map(|(contender, samples)| (contender, Sample::summary(&samples))).collect())
+    }
+
+    /// The first run in log mode compares, and the second discards the index that comparing needs.
+    fn start_log(&mut self) -> Result<()> {
+        self.source.query("create publication longshore for all tables")?;
+        for label in ["Starting the log", "Discarding the index"] {
+            self.load(Contender::Longshore, Work::Log)?.announced(&format!("{label} (not counted), Longshore"));
+        }
+        Ok(())
     }
 
     /// Loads what the contender sat out, so that its next timed load has one night's changes like the others'.

@@ -17,8 +17,8 @@ pub struct Results {
     pub works: BTreeMap<Work, Times>,
     /// The first run and a later one.
     pub three_rows: Option<[Sample; 2]>,
-    /// Whether the script's time beside `--full` is that of its 1% nights, which are the same work for it.
-    pub full_shares_rival: bool,
+    /// Whether the script's time beside `--full` and the log is that of its 1% nights, which are the same work for it.
+    pub shares_rival: bool,
 }
 
 /// How many times as fast as `rival` Longshore was.
@@ -61,8 +61,8 @@ impl Results {
         print_table(&self.title, &headings, works.chain(three_rows));
 
         println!();
-        if self.full_shares_rival && rivals.contains(&Script) {
-            println!("The script reads everything on every night, so its time beside --full is that of its 1% nights.");
+        if self.shares_rival && rivals.contains(&Script) {
+            println!("The script reads everything on every night, so its 1% nights stand beside --full and the log.");
         }
         if self.has_targets {
             self.print_memory_targets(rig);

@@ -14,6 +14,8 @@ pub enum Work {
     Unchanged,
     /// A 1% night, loaded with `--full`
     Full,
+    /// A night on which 100 rows changed, read from the log
+    Log,
     /// A night on which half the rows changed
     Half,
     /// The first and a later run of a three-row project
@@ -22,7 +24,7 @@ pub enum Work {
 
 impl Work {
     /// In the order of running. Changing half the rows bloats every table, so it comes last.
-    pub const ON_TPCH: [Self; 5] = [Self::First, Self::Night, Self::Unchanged, Self::Full, Self::Half];
+    pub const ON_TPCH: [Self; 6] = [Self::First, Self::Night, Self::Unchanged, Self::Full, Self::Log, Self::Half];
 
     pub fn label(self) -> &'static str {
         match self {
@@ -30,6 +32,7 @@ impl Work {
             Self::Night => "Night, 1% changed",
             Self::Unchanged => "Night, nothing changed",
             Self::Full => "Night with --full",
+            Self::Log => "100 rows, by the log",
             Self::Half => "Night, half changed",
             Self::ThreeRows => "Three rows",
         }
@@ -39,6 +42,7 @@ impl Work {
     pub fn change(self) -> Option<&'static str> {
         match self {
             Self::Night | Self::Full => Some("tpch/night.sql"),
+            Self::Log => Some("tpch/hundred.sql"),
             Self::Half => Some("tpch/half.sql"),
             Self::First | Self::Unchanged | Self::ThreeRows => None,
         }
@@ -51,6 +55,7 @@ impl Work {
             Self::Night => Some(6.0),
             Self::Unchanged => Some(15.0),
             Self::Full => Some(2.5),
+            Self::Log => Some(25.0),
             Self::Half => Some(1.0),
             Self::ThreeRows => None,
         }
