@@ -148,6 +148,17 @@ services:
     # As process 1, `run` would not hear Ctrl-C.
     init: true
 
+  # For the conformance suite. See docs/sqlserver.md.
+  sqlserver:
+    profiles: [sqlserver]
+    image: ${SQLSERVER_IMAGE:-mcr.microsoft.com/mssql/server:2022-latest}
+    environment:
+      ACCEPT_EULA: ${ACCEPT_EULA-}
+      MSSQL_SA_PASSWORD: ${MSSQL_SA_PASSWORD-}
+      # It runs the capture job.
+      MSSQL_AGENT_ENABLED: "true"
+    ports: ["127.0.0.1:${SQLSERVER_PORT-7434}:1433"]
+
 volumes:
   cluster-secrets:
   database-secrets:
