@@ -163,3 +163,17 @@ fn a_write_from_before_the_table_was_published_is_waited_for() {
     run.finish().succeeded().changed("shop.notes +1");
     story.night("insert into notes values (2)", "").changed("shop.notes +1").used("shop.notes", "log");
 }
+
+#[test]
+fn a_dry_run_neither_makes_nor_moves_the_slot() {
+    let story = unprepared(logical_server(), ITEMS, &["items"]);
+    story.run("");
+    obey_check(&story);
+    story.run("--dry-run").changed("");
+    assert!(slots(&story).is_empty());
+    story.run("");
+    story.source.execute("update items set name = 'yew' where id = 1; delete from items where id = 3");
+    for options in ["--dry-run", ""] {
+        story.run(options).changed("shop.items ~1 -1").used("shop.items", "log");
+    }
+}

@@ -90,3 +90,21 @@ fn views_declared_keys_and_other_schemas() {
     shop.story.edit("DBO", "sales");
     shop.story.refused("", 2, &["has no schema `sales`"]);
 }
+
+#[test]
+fn init_follows_foreign_keys() {
+    let shop = Shop::new("");
+    shop.store("Customer", &[("Code", "varchar(9)"), ("Name", "nvarchar(20)")], 1, &["AB1|Ada"]);
+    shop.store(
+        "Sale",
+        &[("ID", "int"), ("Code", "varchar(9)"), ("Day", "date"), ("Amount", "money")],
+        1,
+        &["1|ab1 |2024-01-31|5"],
+    );
+    shop.server.state().database.table("Sale").columns[1].flags = vec!["is_foreign"];
+    std::fs::remove_file(shop.story.path("longshore.toml")).unwrap();
+    shop.story.longshore("init ${SHOP_URL}").succeeded();
+    shop.story.run("");
+    shop.story
+        .expect("select name, amount from dw.fact_sale join dw.dim_customer using (customer_key)", "Ada | 5.0000");
+}

@@ -3,6 +3,7 @@
 mod capture;
 mod catalog;
 mod failure;
+mod foreign_keys;
 mod instances;
 mod read;
 mod session;
@@ -23,7 +24,7 @@ pub use session::Session;
 pub use settings::Settings;
 use tokio::sync::{Mutex, mpsc};
 
-use crate::{Listing, Position, RowStream, Source, Survey, Wanted};
+use crate::{ForeignKey, Listing, Position, RowStream, Source, Survey, Wanted};
 use read::{Delivered, Reader, Recipe};
 
 pub struct SqlServer {
@@ -87,6 +88,10 @@ impl SqlServer {
 impl Source for SqlServer {
     async fn list(&self, schema: Option<&Ident>) -> Result<Listing> {
         catalog::list(&mut *self.session.lock().await, schema).await
+    }
+
+    async fn foreign_keys(&self, schema: &Ident) -> Result<Vec<ForeignKey>> {
+        foreign_keys::list(&mut *self.session.lock().await, schema).await
     }
 
     async fn survey(&self, wanted: &[Wanted]) -> Result<Vec<Survey>> {

@@ -37,6 +37,7 @@ pub fn answer(database: &Database, select: &Select) -> Option<Result<ResultSet, 
             }
             "sys.objects" => tables().map(partition).collect(),
             "sys.columns" => tables().flat_map(columns).collect(),
+            "sys.foreign_key_columns" => tables().flat_map(|table| foreign_keys(database, table)).collect(),
             "sys.indexes" => tables().flat_map(key).collect(),
             "cdc.change_tables" if !log.is_granted => {
                 return Some(Err((229, "The SELECT permission was denied.".to_owned())));
@@ -87,6 +88,17 @@ fn key(table: &Table) -> impl Iterator<Item = Json> {
     table.columns[..table.key]
         .iter()
         .map(|column| json!({ "object_id": table.id, "index_id": 1, "column_id": column.id }))
+}
+
+/// A column that `is_foreign` refers to the table whose key has its name.
+fn foreign_keys(database: &Database, table: &Table) -> impl Iterator<Item = Json> {
+    table.columns.iter().filter(|column| column.flags.contains(&"is_foreign")).map(|column| {
+        let parent = database.tables.values().find(|parent| parent.columns[0].name == column.name).unwrap();
+        json!({
+            "constraint_object_id": column.id, "parent_object_id": table.id, "parent_column_id": column.id,
+            "referenced_object_id": parent.id, "referenced_column_id": parent.columns[0].id,
+        })
+    })
 }
 
 /// Only the columns that the query names, so that one which it forgets is missed.
