@@ -112,6 +112,16 @@ impl Batch {
         Ok(Self { number, time, date, previous, amends: true, previous_date, is_replay: false, is_trial: false })
     }
 
+    /// Nothing that it writes will be published, so its tables need neither outlive a crash nor serve a later batch.
+    pub(crate) fn is_throwaway(&self) -> bool {
+        self.is_replay || self.is_trial
+    }
+
+    /// What follows CREATE for a table that it fills.
+    pub(crate) fn kind_of_table(&self) -> &'static str {
+        if self.is_throwaway() { "unlogged table" } else { "table" }
+    }
+
     pub(crate) fn time_sql(&self) -> String {
         format!("timestamptz '{}'", self.time)
     }

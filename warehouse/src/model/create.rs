@@ -81,10 +81,7 @@ pub(super) async fn create(
 /// Returns how many rows it wrote, and for how many keys.
 async fn fill(transaction: &mut Transaction, step: Step<'_>, rebuilt: Option<&Rebuilt>) -> Result<(u64, u64)> {
     let (model, table, everything) = (step.model, step.model.work_table(), Selection::default());
-    let (kind, storage) = (
-        if step.batch.is_replay { "unlogged table" } else { "table" },
-        format!("{STORAGE}, autovacuum_enabled = false"),
-    );
+    let (kind, storage) = (step.batch.kind_of_table(), format!("{STORAGE}, autovacuum_enabled = false"));
     let create_from =
         |rows: &str| format!("create {kind} {table} with ({storage}) as\n{}", rows::finish(step, rows, Purpose::Fill));
     let sql = match (rebuilt, model.pattern.first_values(step)) {

@@ -18,7 +18,7 @@ pub fn of_new_table(model: &Model, batch: &Batch, table: &TableName) -> Vec<Stri
 
 /// On the rows that a change to a dimension can re-key.
 pub fn for_rekeying(model: &Model, batch: &Batch, table: &TableName, wanted: fn(&Lookup) -> bool) -> Vec<String> {
-    let lookups = model.lookups.iter().filter(|lookup| wanted(lookup) && !batch.is_replay);
+    let lookups = model.lookups.iter().filter(|lookup| wanted(lookup) && !batch.is_throwaway());
     let indexes = lookups.flat_map(|lookup| lookup.rekey_indexes(batch)).unique();
     indexes.map(|(columns, condition)| create(model, table, &columns, condition.as_deref())).collect()
 }

@@ -22,7 +22,7 @@ pub async fn provide(warehouse: &Warehouse, batch: &Batch, tables: &[StagedTable
         transaction.commit_with(&prerequisites(pending.iter().flat_map(|table| &table.layout.columns))).await?;
     }
     let creations = new.chunks(TABLES_PER_TRANSACTION).map(|tables| async move {
-        let statements = tables.iter().map(|table| create(table)).collect::<Result<Vec<_>>>()?;
+        let statements = tables.iter().map(|table| create(table, batch)).collect::<Result<Vec<_>>>()?;
         warehouse.begin().await?.commit_with(&statements.join(";\n")).await.context("creating staged tables")
     });
     stream::iter(creations.collect_vec()).buffer_unordered(4).try_for_each(|_| async { Ok(()) }).await?;
@@ -58,10 +58,10 @@ pub(crate) fn prerequisites<'a>(columns: impl IntoIterator<Item = &'a Column>) -
 
 /// Our columns come first, so that a view's filter need not unpack a row. Autovacuum stays away until the table has
 /// its indexes, since it would hold up their building.
-fn create(table: &StagedTable) -> Result<String> {
+fn create(table: &StagedTable, batch: &Batch) -> Result<String> {
     let (versions, id, first_batch) = (table.versions(), table.id, table.first_batch);
     Ok(formatdoc! {"
-        create table {versions} (
+        create {kind} {versions} (
           longshore_from int not null default {first_batch},
           longshore_to int not null default {OPEN},
           {columns}
@@ -73,6 +73,7 @@ fn create(table: &StagedTable) -> Result<String> {
         insert into longshore.staged_tables (id, source, name, layout, first_batch)
         values ({id}, {source}, {name}, {layout}, {first_batch});
         {view}",
+        kind = batch.kind_of_table(),
         columns = declarations(&table.layout),
         comment = Literal(&format!("Every version of {}", table.name.plain())),
         delta = create_delta(table),
