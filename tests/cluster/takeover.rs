@@ -128,3 +128,15 @@ fn a_run_waits_for_a_sole_coordinator_to_come_back() {
     rig.kill(0);
     assert_eq!(run.finish().failed(1, &["lost touch with batch 2", "longshore status"]).json()["batch"], 2);
 }
+
+#[test]
+fn a_dry_run_starts_again_under_the_next_leader_and_stays_dry() {
+    let mut rig = Rig::elected(2);
+    let (run, trap) = rig.run_until_last_task("--dry-run");
+    rig.kill(0);
+    trap.sever();
+    let trial = run.finish().succeeded();
+    rig.story.expect("select count(*) from longshore.batches", "0");
+    rig.story.expect("select nspname from pg_namespace where nspname ~ '^(shop|dw|longshore_trial)'", "");
+    rig.run("").did_what_was_tried(&trial);
+}

@@ -31,11 +31,19 @@ pub(crate) fn aside(table: &TableName) -> TableName {
 /// In the place of [`model::reshape`]. The staged tables have been through [`crate::staging::provide_aside`].
 pub async fn reshape_aside(warehouse: &Warehouse, tables: &[StagedTable], models: &mut [Model]) -> Result<()> {
     let mut moved: BTreeSet<_> = tables.iter().filter(|it| it.is_tried_aside()).map(|it| it.name.clone()).collect();
+    let mut has_copies = tables.iter().any(|table| table.unfilled.is_some());
     for model in &mut *models {
         // Only a merge can be rolled back.
         model.is_exchanged = false;
         redirect(model, &moved);
+        if model.reads_unseen && has_copies {
+            tracing::warn!(
+                "the counts of {} may be off, since your own view or function cannot read a dry run's copies",
+                model.name()
+            );
+        }
         if model.needs_reshaping() {
+            has_copies = true;
             moved.extend([model.table.clone()].into_iter().chain(model.current_view()));
             copy(warehouse, model).await.map_err(|error| model.blame(error))?;
         }

@@ -45,7 +45,8 @@ pub async fn settle<'a>(
 ) -> Result<Settled<'a>> {
     let doing = format!("staging {}", table.name.plain());
     let Some(before) = table.rows else {
-        let view = format!("create or replace view {} as {}", table.name, table.view_query(Some(reported.rows)));
+        let view =
+            format!("create or replace view {} as {}", table.new_view(batch), table.view_query(Some(reported.rows)));
         warehouse.begin().await?.commit_with(&format!("{};\n{view}", analyze(table))).await.context(doing)?;
         return Ok(Settled {
             table,

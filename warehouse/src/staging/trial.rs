@@ -2,7 +2,7 @@
 
 use indoc::formatdoc;
 use itertools::Itertools;
-use longshore_common::{Context, Result};
+use longshore_common::{Context, Result, TableName};
 
 use super::{OPEN, StagedTable, indexes::create_key_index, provide};
 use crate::{Batch, Catalog, Warehouse, sql, trial::aside};
@@ -11,6 +11,11 @@ impl StagedTable {
     /// A batch would create or alter its view, or fill in a column of its published rows.
     pub(crate) fn is_tried_aside(&self) -> bool {
         self.is_pending() || self.unfilled.is_some()
+    }
+
+    /// Where this batch has put the view of a new table.
+    pub(super) fn new_view(&self, batch: &Batch) -> TableName {
+        if batch.is_trial { aside(&self.name) } else { self.name.clone() }
     }
 
     fn named_aside(&self) -> Self {
