@@ -6,7 +6,7 @@ use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 use longshore_coordinator::DEFAULT_LEASE_TIME;
 
 use crate::{
-    certs,
+    certs, logs,
     network::{self, Certificate, Election, Trust, Way},
 };
 
@@ -18,6 +18,9 @@ pub struct Arguments {
     /// The project file
     #[arg(long, global = true, value_name = "PATH", default_value = "longshore.toml")]
     pub config: PathBuf,
+    /// How logs, notices and errors are written to stderr
+    #[arg(long, global = true, env = "LONGSHORE_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    pub log_format: logs::Format,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -34,6 +37,9 @@ pub enum Command {
     Verify(Verify),
     /// Show recent batches, or one in detail
     Status(Status),
+    /// Send an alert by every way that the project names
+    #[command(subcommand)]
+    Alert(Alert),
     /// Put the warehouse and staging back as they were after an earlier batch
     Rollback(Rollback),
     /// Replay staged history through models as they are now written
@@ -125,6 +131,14 @@ pub struct Status {
     pub json: bool,
 }
 
+#[derive(Subcommand)]
+pub enum Alert {
+    /// Send a test
+    Test,
+    /// Send one, and exit with 1, if a batch is overdue; a coordinator does this by itself
+    Overdue,
+}
+
 #[derive(Args)]
 pub struct Rollback {
     /// The batch to go back to [default: the one before the last]
@@ -166,7 +180,7 @@ pub struct Forget {
 
 #[derive(Args)]
 pub struct Demo {
-    /// Leave the server running to be explored, until Ctrl-C
+    /// Leave the server and the web console running to be explored, until Ctrl-C
     #[arg(long)]
     pub keep: bool,
 }
@@ -180,7 +194,7 @@ pub struct Coordinator {
     /// The URL that etcd gives out while this coordinator leads [default: from --listen]
     #[arg(long, value_name = "URL")]
     pub advertise: Option<String>,
-    /// Serve /healthz, /readyz and /metrics on this address
+    /// Serve the web console, /metrics, /healthz and /readyz on this address
     #[arg(long, value_name = "ADDR")]
     pub http: Option<SocketAddr>,
     /// How long a worker or the leader may stay silent before another takes its place

@@ -13,7 +13,10 @@ use crate::arguments;
 pub async fn coordinate(project_file: PathBuf, options: &arguments::Coordinator) -> Result<()> {
     let (token, tls, trust) = (Token::from_environment()?, options.certificate.read()?, options.trust.read()?);
     let etcd = options.etcd.client(&trust)?;
-    Project::load(&project_file)?;
+    let project = Project::load(&project_file)?;
+    if let Err(error) = longshore_monitor::alerts::check(&project.alerts) {
+        tracing::warn!("an alert could not be sent: {error}");
+    }
     let listener = Listener::bind(options.listen, "--listen", tls.clone())?;
     let role = match etcd {
         Some(etcd) => Role::Elected(Candidacy { etcd, url: advertised(options, &listener)?, trust }),
@@ -30,6 +33,7 @@ pub async fn coordinate(project_file: PathBuf, options: &arguments::Coordinator)
         ended = coordinator.serve(listener) => ended,
         ended = serve_if(http, |http| coordinator.serve_http(http)) => ended,
         ended = coordinator.take_part() => ended,
+        () = coordinator.keep_watch() => Ok(()),
         () = stop.signal() => Ok(()),
     };
     coordinator.resign().await;

@@ -1,11 +1,14 @@
 //! `longshore demo`: the shop example, on a throwaway server.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{fs, net::Ipv4Addr, os::unix::fs::PermissionsExt};
 
 use longshore_common::{
     Result,
     postgres::{Client, Endpoint},
 };
+use longshore_coordinator::{Coordinator, DEFAULT_LEASE_TIME, Listener, Role, Settings};
+use longshore_monitor::Access;
+use longshore_proto::Token;
 use longshore_sandbox::Server;
 use tokio_postgres::SimpleQueryMessage;
 
@@ -74,8 +77,16 @@ pub async fn demo(options: &Demo) -> Result<()> {
     }
 
     if !options.keep {
-        return print("\nRemoving the server. To explore it instead, add --keep.");
+        return print("\nRemoving the server. To explore it instead, with the web console, add --keep.");
     }
+    let listener = Listener::bind((Ipv4Addr::LOCALHOST, 0).into(), "--http", None)?;
+    let (lease_time, role) = (DEFAULT_LEASE_TIME, Role::Sole);
+    let coordinator = Coordinator::new(
+        Settings { project_file: project.clone(), lease_time, patience: lease_time, role },
+        Token::random()?,
+    );
+    let mut stop = cluster::Stop::new()?;
+    print(&format!("\nThe web console is open at {}", listener.url()))?;
     let (program, project) = (std::env::current_exe()?, project.display());
     print(&format!(
         "\nThe server stays up until you press Ctrl-C. In another terminal:\n\n  psql {}\n  psql {}\n  {} --config {project} run",
@@ -83,8 +94,10 @@ pub async fn demo(options: &Demo) -> Result<()> {
         server.url("warehouse"),
         program.display(),
     ))?;
-    cluster::Stop::new()?.signal().await;
-    Ok(())
+    tokio::select! {
+        ended = coordinator.serve_console(listener, Access::Open) => ended,
+        () = stop.signal() => Ok(()),
+    }
 }
 
 async fn table(client: &Client, query: &str) -> Result<String> {

@@ -3,42 +3,42 @@
 // The compiler needs more than its default depth to lay out a batch's nested futures.
 #![recursion_limit = "256"]
 
+mod alert;
 mod arguments;
 mod certs;
 mod cluster;
 mod demo;
 mod init;
+mod logs;
 mod network;
 mod output;
 mod recovery;
 mod run;
+mod status;
 mod verify;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
 use clap::{CommandFactory, Parser};
 use longshore_common::{
-    Error, ErrorKind, Result,
+    ErrorKind, Result,
     project::{JSON_SCHEMA, Project},
 };
-use tracing_subscriber::EnvFilter;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[tokio::main]
-async fn main() -> ExitCode {
+/// Unoptimised, a rebuild's nested futures overflow the default.
+const STACK_BYTES: usize = 16 << 20;
+
+fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let is_service = matches!(arguments.command, Command::Coordinator(_) | Command::Worker(_));
-    let filter =
-        EnvFilter::try_from_env("LONGSHORE_LOG").unwrap_or_else(|_| if is_service { "info" } else { "warn" }.into());
-    // tiberius would warn of each error that it returns, and of lacking the TLS that Longshore adds itself.
-    let filter = filter.add_directive("tiberius=off".parse().expect("the directive is valid"));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
-    logs.with_ansi(std::io::stderr().is_terminal()).init();
+    logs::start(arguments.log_format, is_service);
 
-    match execute(arguments).await {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(Box::pin(execute(arguments)))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             output::error::show(&error);
@@ -47,24 +47,17 @@ async fn main() -> ExitCode {
     }
 }
 
-async fn execute(Arguments { config, command }: Arguments) -> Result<()> {
+async fn execute(Arguments { config, command, .. }: Arguments) -> Result<()> {
     match command {
         Command::Run(options) => run::run(config, &options).await,
-        Command::Check => output::findings(&longshore_coordinator::check(&Project::load(&config)?).await?),
-        Command::Status(options) => {
-            let batches =
-                longshore_coordinator::history(&Project::load(&config)?.warehouse, options.batch, options.limit)
-                    .await?;
-            match (options.batch, batches.first()) {
-                (Some(number), None) => Err(Error::project(format!("there is no batch {number}"))
-                    .remedy("`longshore status` lists the recent ones.")),
-                (Some(_), Some(batch)) if options.json => output::json(batch),
-                (Some(_), Some(batch)) => output::summary(batch),
-                (None, _) if options.json => output::json(&batches),
-                (None, _) => output::history(&batches),
-            }
+        Command::Check => {
+            let project = Project::load(&config)?;
+            longshore_monitor::alerts::check(&project.alerts)?;
+            output::findings(&longshore_coordinator::check(&project).await?)
         }
         Command::Verify(options) => verify::verify(&Project::load(&config)?, &options).await,
+        Command::Status(options) => status::status(&Project::load(&config)?, &options).await,
+        Command::Alert(which) => alert::alert(&Project::load(&config)?, &which).await,
         Command::Rollback(options) => recovery::roll_back(&Project::load(&config)?, &options).await,
         Command::Rebuild(options) => run::rebuild(config, options).await,
         Command::Forget(options) => recovery::forget(&Project::load(&config)?, &options).await,

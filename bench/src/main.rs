@@ -4,6 +4,7 @@ mod cluster;
 mod database;
 mod longshore;
 mod memory;
+mod monitoring;
 mod patterns;
 mod process;
 mod recovery;
@@ -49,6 +50,8 @@ enum Command {
     Tools(tools::Options),
     /// Time the SQL Server path beside tiberius alone, on a stand-in server
     Sqlserver(sqlserver::Options),
+    /// Time what monitoring adds to a night, `status` and the console, with 1,000 tables and 1,000 batches
+    Monitoring,
     #[command(name = memory::SUBCOMMAND, hide = true)]
     PeakMemory {
         #[arg(last = true, required = true)]
@@ -72,6 +75,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Some(Command::Csv(options)) => sources::files::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::Tools(options)) => tools::run(&rig::Rig::start(arguments.rig)?, &options),
         Some(Command::Sqlserver(options)) => sqlserver::run(&rig::Rig::start(arguments.rig)?, &options),
+        Some(Command::Monitoring) => monitoring::run(&rig::Rig::start(arguments.rig)?),
         Some(Command::PeakMemory { command }) => memory::run_and_print_peak(&command),
     }
 }

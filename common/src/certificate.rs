@@ -46,14 +46,18 @@ pub fn client(
     checks_name: bool,
     versions: &[&'static SupportedProtocolVersion],
 ) -> ConfigBuilder<ClientConfig, WantsClientCert> {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is much lighter to build than aws-lc")]
-    let provider = ring::default_provider();
+    let provider = crypto_provider();
     let verifier = Verifier { trust, checks_name, algorithms: provider.signature_verification_algorithms };
     ClientConfig::builder_with_provider(Arc::new(provider))
         .with_protocol_versions(versions)
         .expect("ring supports every version")
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier))
+}
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is much lighter to build than aws-lc")]
+pub fn crypto_provider() -> rustls::crypto::CryptoProvider {
+    ring::default_provider()
 }
 
 #[derive(Debug)]

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Altered, project::OnFail};
+use crate::{Altered, TableName, project::OnFail};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
@@ -52,6 +52,19 @@ pub struct FailedCheck {
     pub first_key: String,
 }
 
+impl TableSummary {
+    pub fn new(table: &TableName, counts: Counts, method: Method, seconds: &Timings) -> Self {
+        Self {
+            name: table.plain(),
+            counts,
+            method,
+            seconds: seconds.clone(),
+            altered: Altered::default(),
+            failed_checks: Vec::new(),
+        }
+    }
+}
+
 /// Counts of keys, so a new version of a row is one update.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
@@ -63,6 +76,16 @@ pub struct Counts {
 impl Counts {
     pub fn total(self) -> u64 {
         self.inserted + self.updated + self.deleted
+    }
+}
+
+impl std::iter::Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, it| Self {
+            inserted: sum.inserted + it.inserted,
+            updated: sum.updated + it.updated,
+            deleted: sum.deleted + it.deleted,
+        })
     }
 }
 
@@ -100,7 +123,18 @@ pub enum Phase {
 #[serde(transparent)]
 pub struct Timings(pub BTreeMap<Phase, f64>);
 
+impl Phase {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
 impl Timings {
+    /// The total if there is one, and else the sum.
+    pub fn total(&self) -> f64 {
+        self.0.get(&Phase::Total).copied().unwrap_or_else(|| self.0.values().fold(0.0, |sum, seconds| sum + seconds))
+    }
+
     pub fn add(&mut self, phase: Phase, time: Duration) {
         let seconds = self.0.entry(phase).or_default();
         *seconds = ((*seconds + time.as_secs_f64()) * 1000.0).round() / 1000.0;

@@ -1,6 +1,9 @@
 //! One batch from start to end, with the attempts that it takes.
 
-use std::time::Instant;
+use std::{
+    convert::Infallible,
+    time::{Duration, Instant},
+};
 
 use jiff::{Timestamp, TimestampRound, Unit, civil::DateTime, tz::TimeZone};
 use longshore_common::{Error, ErrorKind, Result, Summary, project::Project};
@@ -11,6 +14,9 @@ use crate::{Coordinator, attempt::Attempt, progress::Reporter, work::Connections
 const MOST_ATTEMPTS_ALONE: u32 = 4;
 /// A cluster has more parts that can fail, and keeps what an attempt has finished.
 const MOST_ATTEMPTS_IN_A_CLUSTER: u32 = 8;
+
+/// How often a running batch is put on record, for other processes to see and in case this one dies.
+const RECORDING_PERIOD: Duration = Duration::from_secs(5);
 
 struct Run<'a> {
     attempt: Attempt<'a>,
@@ -38,11 +44,8 @@ pub async fn run(
     };
     coordinator.snapshots.release();
     if let Some(mut warehouse) = run.warehouse {
-        let tidied = match outcome {
-            _ if order.dry_run => warehouse.end_trial().await,
-            Ok(_) => warehouse.while_held(warehouse.prune(&project.warehouse)).await,
-            Err(_) => Ok(()),
-        };
+        let tidied =
+            if order.dry_run { warehouse.end_trial().await } else { tidy(&warehouse, attempt, &outcome).await };
         if let Err(error) = tidied {
             reporter.notice(format!("The next run will tidy up, since this one could not: {error}"));
         }
@@ -98,7 +101,10 @@ impl Run<'_> {
             }
         }
         let time = to_microseconds(*self.time.get_or_insert_with(Timestamp::now));
-        warehouse.while_held(self.attempt.run(warehouse, time, &mut self.attempts)).await
+        tokio::select! {
+            outcome = warehouse.while_held(self.attempt.run(warehouse, time, &mut self.attempts)) => outcome,
+            never = keep_recording(warehouse, self.attempt) => match never {},
+        }
     }
 
     /// The warehouse under a new generation, with all earlier work fenced out.
@@ -143,6 +149,39 @@ impl Run<'_> {
                 ));
                 Err(error)
             }
+        }
+    }
+}
+
+async fn tidy(warehouse: &Warehouse, attempt: Attempt<'_>, outcome: &Result<Summary>) -> Result<()> {
+    let recording = record(warehouse, attempt, Some(outcome));
+    if outcome.is_err() {
+        // Whoever could not record the failure has said so already.
+        return warehouse.while_held(recording).await.or(Ok(()));
+    }
+    let both = async {
+        let (pruned, recorded) = tokio::join!(warehouse.prune(&attempt.project.warehouse), recording);
+        pruned.and(recorded)
+    };
+    warehouse.while_held(both).await
+}
+
+async fn record(warehouse: &Warehouse, attempt: Attempt<'_>, outcome: Option<&Result<Summary>>) -> Result<()> {
+    let Attempt { project, order, reporter, .. } = attempt;
+    // A summary may have been found on record, and then there is nothing to add.
+    let is_own = reporter.journal.is_planned() || outcome.is_none_or(Result::is_err);
+    let Some(batch) = reporter.batch().filter(|_| is_own && !order.dry_run) else { return Ok(()) };
+    let started = Instant::now();
+    warehouse.record(&reporter.journal.account(batch, outcome), project.monitoring.keep_batches).await?;
+    tracing::debug!("recorded the batch in {:.4} s", started.elapsed().as_secs_f64());
+    Ok(())
+}
+
+async fn keep_recording(warehouse: &Warehouse, attempt: Attempt<'_>) -> Infallible {
+    loop {
+        tokio::time::sleep(RECORDING_PERIOD).await;
+        if let Err(error) = record(warehouse, attempt, None).await {
+            tracing::debug!("cannot record the running batch: {error}");
         }
     }
 }

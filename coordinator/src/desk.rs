@@ -7,11 +7,13 @@ use std::{
 };
 
 use longshore_common::{Error, ErrorKind, Result};
+use longshore_monitor::Cluster;
 use longshore_proto::{Lease, LeaseId};
 use tokio::sync::{Notify, mpsc};
 
 use crate::{
     locked,
+    monitoring::Journal,
     roster::Roster,
     scheduler::{Attempt, Scheduler, Slot, Task},
     work::Work,
@@ -34,6 +36,7 @@ struct Open {
     generation: i32,
     scheduler: Scheduler,
     work: Arc<Work>,
+    journal: Arc<Journal>,
     outcomes: mpsc::UnboundedSender<(Task, Result<String>)>,
 }
 
@@ -44,22 +47,15 @@ pub struct Offer<'a> {
     pub outcomes: mpsc::UnboundedReceiver<(Task, Result<String>)>,
 }
 
-pub struct Load {
-    pub waiting_ranges: usize,
-    pub running_ranges: usize,
-    pub workers: usize,
-    pub slots: usize,
-}
-
 impl Desk {
     pub fn new(lease_time: Duration) -> Self {
         Self { lease_time, open: Mutex::default(), roster: Roster::new(lease_time).into(), has_work: Notify::new() }
     }
 
-    pub fn offer(&self, generation: i32, work: Arc<Work>) -> Offer<'_> {
+    pub fn offer(&self, generation: i32, work: Arc<Work>, journal: Arc<Journal>) -> Offer<'_> {
         let (sender, outcomes) = mpsc::unbounded_channel();
         let scheduler = Scheduler::new(work.demands(), work.limits.clone(), self.lease_time);
-        *locked(&self.open) = Some(Open { generation, scheduler, work, outcomes: sender });
+        *locked(&self.open) = Some(Open { generation, scheduler, work, journal, outcomes: sender });
         self.has_work.notify_waiters();
         Offer { desk: self, outcomes }
     }
@@ -82,7 +78,7 @@ impl Desk {
 
     fn grant(&self, slot: &Slot, labels: &[String], is_connected: bool) -> Option<Lease> {
         let mut open = locked(&self.open);
-        let Open { generation, scheduler, work, .. } = open.as_mut()?;
+        let Open { generation, scheduler, work, journal, .. } = open.as_mut()?;
         let seat = scheduler.seat_of(slot);
         if !is_connected {
             scheduler.vacate(slot);
@@ -91,7 +87,9 @@ impl Desk {
         if seat.is_some() && seat != scheduler.seat_of(slot) {
             self.has_work.notify_waiters();
         }
-        granted.map(|(task, attempt)| Lease {
+        let (task, attempt) = granted?;
+        journal.leased(task, &work.task(task).ranges, slot);
+        Some(Lease {
             id: Some(LeaseId { generation: *generation, task, attempt }),
             heartbeat_milliseconds: (self.lease_time / HEARTBEATS_PER_LEASE).as_millis() as u32,
             ..work.lease(task)
@@ -127,10 +125,9 @@ impl Desk {
         }
     }
 
-    pub fn load(&self) -> Load {
+    pub fn cluster(&self, leads: bool) -> Cluster {
         let (waiting_ranges, running_ranges) = self.with_scheduler(|it| (it.waiting_ranges(), it.running_ranges()));
-        let slots: Vec<_> = locked(&self.roster).slots(Instant::now()).collect();
-        Load { waiting_ranges, running_ranges, workers: slots.len(), slots: slots.iter().sum() }
+        Cluster { leads, waiting_ranges, running_ranges, workers: locked(&self.roster).workers(Instant::now()) }
     }
 
     fn with_scheduler<T: Default>(&self, action: impl FnOnce(&mut Scheduler) -> T) -> T {

@@ -3,6 +3,7 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use longshore_common::{ErrorKind, Result};
+use longshore_monitor::ProjectFile;
 use longshore_proto::{Remote, Token};
 
 use crate::{
@@ -38,6 +39,8 @@ pub struct Coordinator {
     pub(crate) desk: Desk,
     pub(crate) election: Election,
     pub(crate) office: Office,
+    /// For monitoring. A batch reads the file itself.
+    pub(crate) project: ProjectFile,
     pub(crate) snapshots: Snapshots,
 }
 
@@ -71,6 +74,7 @@ impl Coordinator {
             desk: Desk::new(settings.lease_time),
             election: Election::new(settings.candidacy().cloned(), settings.lease_time),
             office: Office::default(),
+            project: ProjectFile::new(settings.project_file.clone()),
             snapshots: Snapshots::default(),
             settings,
             token,

@@ -8,7 +8,7 @@ use std::{
 
 use futures::{FutureExt, StreamExt, future::try_join_all, stream::FuturesUnordered};
 use itertools::Itertools;
-use longshore_common::{Result, TableName, project};
+use longshore_common::{Result, TableName, TableSummary, project};
 use longshore_proto::progress::Step;
 use longshore_warehouse::{
     Batch, Publication, Warehouse, add_placeholders,
@@ -25,6 +25,7 @@ pub struct Modelling<'a> {
     warehouse: &'a Warehouse,
     batch: &'a Batch,
     models: &'a [Model],
+    reporter: &'a Reporter,
     prepare_meter: Meter<'a>,
     publish_meter: Meter<'a>,
 }
@@ -44,7 +45,7 @@ impl<'a> Modelling<'a> {
     pub fn new(warehouse: &'a Warehouse, batch: &'a Batch, models: &'a [Model], reporter: &'a Reporter) -> Self {
         let (prepare_meter, publish_meter) =
             (reporter.meter(Step::Prepare, models.len()), reporter.meter(Step::Publish, models.len()));
-        Self { warehouse, batch, models, prepare_meter, publish_meter }
+        Self { warehouse, batch, models, reporter, prepare_meter, publish_meter }
     }
 
     pub async fn prepare_all(
@@ -104,6 +105,8 @@ impl<'a> Modelling<'a> {
             Inputs { tables, models: needed.into_keys().zip(models.iter().map(|prepared| &**prepared)).collect() };
         let prepared = model::prepare(self.warehouse, self.batch, model, &inputs).await?;
         self.prepare_meter.advance(&model.table);
+        let line = TableSummary::new(&model.table, prepared.counts, prepared.method, &prepared.timings);
+        self.reporter.journal.finished(line, None);
         Ok(Arc::new(prepared))
     }
 

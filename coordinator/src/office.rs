@@ -1,17 +1,21 @@
 //! Takes requests for batches: one batch at a time, and one at most for each request.
 
-use std::sync::Arc;
+use std::sync::{self, Arc, Weak};
 
 use longshore_common::{Error, ErrorKind, Result, project::Project};
 use longshore_proto::RunRequest;
 use longshore_warehouse::{Order, Rebuild, Record, busy, look_up};
 use tokio::{sync::Mutex, task::JoinHandle};
 
-use crate::{Coordinator, batch, progress::Reporter};
+use crate::{Coordinator, batch, locked, monitoring::announced, progress::Reporter};
 
-/// The running batch, or the last.
 #[derive(Default)]
-pub struct Office(Mutex<Option<Job>>);
+pub struct Office {
+    /// The running batch, or the last.
+    job: Mutex<Option<Job>>,
+    /// Its reporter, for those who cannot wait while `job` is held for a call to the warehouse.
+    watched: sync::Mutex<Weak<Reporter>>,
+}
 
 struct Job {
     id: String,
@@ -20,9 +24,13 @@ struct Job {
 }
 
 impl Office {
+    pub fn running(&self) -> Option<Arc<Reporter>> {
+        locked(&self.watched).upgrade().filter(|reporter| !reporter.has_ended())
+    }
+
     /// Leaves the batch as it stands, for the next leader.
     pub async fn dismiss(&self) {
-        let mut job = self.0.lock().await;
+        let mut job = self.job.lock().await;
         if let Some(Job { task, .. }) = job.as_mut().filter(|job| !job.task.is_finished()) {
             task.abort();
             let _ = task.await;
@@ -36,7 +44,7 @@ impl Coordinator {
     pub(crate) async fn admit(self: &Arc<Self>, request: RunRequest) -> Result<Arc<Reporter>> {
         let RunRequest { id, at, full, only, allow_deletes, dry_run, rebuild } = request;
         let rebuild = rebuild.map(|it| Rebuild { models: it.models, skip: it.skip, keys: it.keys });
-        let mut job = self.office.0.lock().await;
+        let mut job = self.office.job.lock().await;
         if let Some(job) = job.as_ref().filter(|job| job.id == id) {
             return Ok(job.reporter.clone());
         }
@@ -63,7 +71,7 @@ impl Coordinator {
     }
 
     pub(crate) async fn continue_unfinished_batch(self: &Arc<Self>) -> Result<()> {
-        let mut job = self.office.0.lock().await;
+        let mut job = self.office.job.lock().await;
         if job.as_ref().is_some_and(|job| !job.reporter.has_ended()) {
             return Ok(());
         }
@@ -75,7 +83,7 @@ impl Coordinator {
         Ok(())
     }
 
-    async fn look_up(&self, project: &Project, id: &str) -> Result<Option<Record>> {
+    pub(crate) async fn look_up(&self, project: &Project, id: &str) -> Result<Option<Record>> {
         look_up(&project.warehouse, id, self.settings.cluster(), self.settings.silence()).await
     }
 
@@ -93,14 +101,21 @@ impl Coordinator {
         let (coordinator, duty) = (self.clone(), Duty(reporter.clone()));
         let task = tokio::spawn(async move {
             let Duty(reporter) = &duty;
-            let outcome = batch::run(&coordinator, &project, &order, at.as_deref(), reporter).await;
+            let batch = Box::pin(batch::run(&coordinator, &project, &order, at.as_deref(), reporter));
+            let outcome = announced(&coordinator, &project, &order, reporter, batch).await;
             match &outcome {
                 Ok(_) if order.dry_run => tracing::info!("ended a dry run"),
-                Ok(summary) => tracing::info!("published batch {}", summary.batch),
-                Err(error) => tracing::info!("a run failed: {error}"),
+                Ok(summary) => tracing::info!(
+                    batch = summary.batch,
+                    seconds = summary.seconds.total(),
+                    "published batch {}",
+                    summary.batch
+                ),
+                Err(error) => tracing::info!(batch = reporter.batch(), remedy = error.remedy, "a run failed: {error}"),
             }
             reporter.end(outcome);
         });
+        *locked(&self.office.watched) = Arc::downgrade(&reporter);
         *job = Some(Job { id, reporter: reporter.clone(), task });
         Ok(reporter)
     }

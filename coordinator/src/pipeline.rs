@@ -56,6 +56,7 @@ struct Staged<'a> {
 impl<'a> Pipeline<'a> {
     pub async fn run(&'a self, work: Arc<Work>) -> Result<Summary> {
         let planned = Instant::now();
+        self.reporter.journal.plan(self.tables, self.readings, self.models);
         let read_meter = self.reporter.meter(Step::Read, work.tasks.iter().map(|task| task.ranges.len()).sum());
         let stage_meter = self.reporter.meter(Step::Stage, self.readings.len());
 
@@ -158,6 +159,8 @@ impl<'a> Pipeline<'a> {
             (false, true) => Method::AllRows,
             (false, false) => Method::ChangedRows,
         };
+        let line = TableSummary::new(&table.name, settled.counts, method, &timings);
+        self.reporter.journal.finished(line, Some(settled.rows));
         Ok(Staged { settled, method, timings, altered: tally.altered })
     }
 

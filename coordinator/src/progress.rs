@@ -3,7 +3,7 @@
 use std::{
     collections::VecDeque,
     sync::{
-        Mutex,
+        Arc, Mutex,
         atomic::{AtomicU64, Ordering},
     },
 };
@@ -12,13 +12,16 @@ use futures::channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use longshore_common::{Result, Summary, TableName};
 use longshore_proto::{Event, Progress, event::Kind, progress::Step};
 
-use crate::locked;
+use crate::{locked, monitoring::Journal};
 
 const NOTICES_KEPT: usize = 20;
 
 /// The batch goes on if nobody listens.
 #[derive(Default)]
-pub struct Reporter(Mutex<Audience>);
+pub struct Reporter {
+    audience: Mutex<Audience>,
+    pub journal: Arc<Journal>,
+}
 
 /// With what a listener that comes late must still hear.
 #[derive(Default)]
@@ -37,7 +40,7 @@ impl Audience {
 
 impl Reporter {
     pub fn listen(&self) -> UnboundedReceiver<Event> {
-        let (mut audience, (sender, events)) = (locked(&self.0), mpsc::unbounded());
+        let (mut audience, (sender, events)) = (locked(&self.audience), mpsc::unbounded());
         let notices = audience.notices.iter().cloned().map(Kind::Notice);
         for kind in audience.batch.map(Kind::Batch).into_iter().chain(notices).chain(audience.outcome.clone()) {
             let _ = sender.unbounded_send(Event { kind: Some(kind) });
@@ -49,7 +52,7 @@ impl Reporter {
     }
 
     pub fn begin(&self, batch: i32) {
-        let mut audience = locked(&self.0);
+        let mut audience = locked(&self.audience);
         audience.batch = Some(batch);
         audience.tell(Kind::Batch(batch));
     }
@@ -57,22 +60,22 @@ impl Reporter {
     pub fn end(&self, outcome: Result<Summary>) {
         let outcome = outcome.and_then(|summary| Ok(serde_json::to_string(&summary)?));
         let outcome = outcome.map_or_else(|error| Kind::Failure(error.into()), Kind::Summary);
-        let mut audience = locked(&self.0);
+        let mut audience = locked(&self.audience);
         audience.tell(outcome.clone());
         (audience.outcome, audience.listeners) = (Some(outcome), Vec::new());
     }
 
     pub fn batch(&self) -> Option<i32> {
-        locked(&self.0).batch
+        locked(&self.audience).batch
     }
 
     pub fn has_ended(&self) -> bool {
-        locked(&self.0).outcome.is_some()
+        locked(&self.audience).outcome.is_some()
     }
 
     pub fn notice(&self, text: String) {
         tracing::info!("{text}");
-        let mut audience = locked(&self.0);
+        let mut audience = locked(&self.audience);
         if audience.notices.len() == NOTICES_KEPT {
             audience.notices.pop_front();
         }
@@ -80,12 +83,13 @@ impl Reporter {
         audience.tell(Kind::Notice(text));
     }
 
-    fn send(&self, kind: Kind) {
-        locked(&self.0).tell(kind);
+    fn send(&self, progress: Progress) {
+        self.journal.advanced(&progress);
+        locked(&self.audience).tell(Kind::Progress(progress));
     }
 
     pub fn meter(&self, step: Step, total: usize) -> Meter<'_> {
-        self.send(Kind::Progress(Progress { step: step.into(), total: total as u64, ..Progress::default() }));
+        self.send(Progress { step: step.into(), total: total as u64, ..Progress::default() });
         Meter { reporter: self, step, done: AtomicU64::new(0), total: total as u64 }
     }
 }
@@ -100,11 +104,6 @@ pub struct Meter<'a> {
 impl Meter<'_> {
     pub fn advance(&self, table: &TableName) {
         let done = self.done.fetch_add(1, Ordering::Relaxed) + 1;
-        self.reporter.send(Kind::Progress(Progress {
-            step: self.step.into(),
-            done,
-            total: self.total,
-            table: table.plain(),
-        }));
+        self.reporter.send(Progress { step: self.step.into(), done, total: self.total, table: table.plain() });
     }
 }

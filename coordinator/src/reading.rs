@@ -37,7 +37,7 @@ pub async fn read(
     mut finished: impl FnMut(Task, &Manifest),
 ) -> Result<()> {
     let (mut unfinished, mut failures) = (work.tasks.len(), HashMap::new());
-    let mut offer = desk.offer(warehouse.generation(), work);
+    let mut offer = desk.offer(warehouse.generation(), work, reporter.journal.clone());
     let (mut revocations, mut records) = (FuturesUnordered::new(), FuturesUnordered::new());
     let period = desk.lease_time / CHECKS_PER_LEASE;
     let mut checks = tokio::time::interval_at(tokio::time::Instant::now() + period, period);
@@ -67,6 +67,7 @@ pub async fn read(
             }
         };
         for (task, outcome) in outcomes {
+            reporter.journal.returned(task, &outcome);
             match outcome {
                 Ok(manifest) => {
                     finished(task, &manifest);

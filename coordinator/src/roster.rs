@@ -5,6 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use longshore_monitor::Worker;
+
 use crate::scheduler::Slot;
 
 pub struct Roster {
@@ -47,15 +49,20 @@ impl Roster {
 
     /// Whether some worker can take a task that asks for this.
     pub fn serves(&self, label: Option<&str>, now: Instant) -> bool {
-        self.present(now).any(|member| label.is_none_or(|label| member.labels.iter().any(|own| own == label)))
+        self.present(now).any(|(_, member)| label.is_none_or(|label| member.labels.iter().any(|own| own == label)))
     }
 
-    /// How many slots each worker has.
-    pub fn slots(&self, now: Instant) -> impl Iterator<Item = usize> {
-        self.present(now).map(|member| member.slots as usize)
+    pub fn workers(&self, now: Instant) -> Vec<Worker> {
+        let describe = |(name, member): (&String, &Member)| Worker {
+            name: name.clone(),
+            labels: member.labels.clone(),
+            slots: member.slots,
+            silent_for: now - member.heard_at,
+        };
+        self.present(now).map(describe).collect()
     }
 
-    fn present(&self, now: Instant) -> impl Iterator<Item = &Member> {
-        self.workers.values().filter(move |member| now - member.heard_at < self.memory)
+    fn present(&self, now: Instant) -> impl Iterator<Item = (&String, &Member)> {
+        self.workers.iter().filter(move |(_, member)| now - member.heard_at < self.memory)
     }
 }

@@ -49,6 +49,11 @@ impl Token {
         }
     }
 
+    /// For deriving other keys from.
+    pub fn as_bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
     /// Whether an `authorization` header holds this token.
     pub fn matches(&self, header: &[u8]) -> bool {
         header.ct_eq(self.0.as_bytes()).into()

@@ -4,6 +4,10 @@ use longshore_common::Error;
 use miette::{LabeledSpan, MietteDiagnostic, MietteHandlerOpts, NamedSource, Report};
 
 pub fn show(error: &Error) {
+    if crate::logs::are_json() {
+        let place = error.place.as_ref().map(|place| format!("{place:?}"));
+        return tracing::error!(remedy = error.remedy, place, "{error}");
+    }
     // Unwrapped, a message stays whole for whoever searches a log.
     let _ = miette::set_hook(Box::new(|_| Box::new(MietteHandlerOpts::new().wrap_lines(false).build())));
     let mut diagnostic = MietteDiagnostic::new(&error.message);

@@ -48,7 +48,7 @@ pub fn summary(summary: &Summary) -> Result<()> {
         print(&format!("\n{}", columns(&["Altered on the way", "Values", "Rule"], 1..2, altered)))?;
     }
     checks::failed(summary)?;
-    let (number, time, took) = (summary.batch, format!("{:.0}", summary.time), total(summary));
+    let (number, time, took) = (summary.batch, format!("{:.0}", summary.time), total(&summary.seconds));
     print(&match summary.status {
         Status::Published => {
             format!("\nPublished batch {number}, as of {time}, in {took} s ({}).", phases(&summary.seconds))
@@ -59,34 +59,11 @@ pub fn summary(summary: &Summary) -> Result<()> {
         Status::DryRun => {
             format!("\nThat is what batch {number} would do, as of {time}. Nothing was changed. It took {took} s.")
         }
-        Status::Running => format!("Batch {number}, as of {time}, has been running for {took} s."),
+        Status::Running => format!("\nBatch {number}, as of {time}, has been running for {took} s."),
         Status::Failed => {
-            format!("Batch {number}, as of {time}, failed: {}", summary.error.as_deref().unwrap_or_default())
+            format!("\nBatch {number}, as of {time}, failed: {}", summary.error.as_deref().unwrap_or_default())
         }
     })
-}
-
-pub fn history(batches: &[Summary]) -> Result<()> {
-    if batches.is_empty() {
-        return print("No batch has run yet. Start one with `longshore run`.");
-    }
-    let rows = batches.iter().map(|batch| {
-        let sum = |count: fn(Counts) -> u64| batch.tables.iter().map(|table| count(table.counts)).sum();
-        let all =
-            Counts { inserted: sum(|it| it.inserted), updated: sum(|it| it.updated), deleted: sum(|it| it.deleted) };
-        let [inserted, updated, deleted] = counts(all);
-        let status = match batch.status {
-            Status::Published => "published".to_owned(),
-            Status::Running => "running".to_owned(),
-            Status::DryRun => "dry run".to_owned(),
-            Status::RolledBack => "rolled back".to_owned(),
-            Status::Failed => {
-                format!("failed: {}", batch.error.as_deref().and_then(|it| it.lines().next()).unwrap_or_default())
-            }
-        };
-        vec![batch.batch.to_string(), format!("{:.0}", batch.time), inserted, updated, deleted, total(batch), status]
-    });
-    print(&columns(&["Batch", "As of", "Inserted", "Updated", "Deleted", "Seconds", "Status"], 2..6, rows))
 }
 
 pub fn findings(findings: &[Finding]) -> Result<()> {
@@ -114,7 +91,7 @@ pub fn columns(header: &[&str], numbers: std::ops::Range<usize>, rows: impl Iter
     table.trim_fmt()
 }
 
-fn counts(Counts { inserted, updated, deleted }: Counts) -> [String; 3] {
+pub fn counts(Counts { inserted, updated, deleted }: Counts) -> [String; 3] {
     [inserted, updated, deleted].map(|count| if count == 0 { "-".to_owned() } else { HumanCount(count).to_string() })
 }
 
@@ -131,11 +108,11 @@ fn method(method: Method) -> &'static str {
     }
 }
 
-fn total(summary: &Summary) -> String {
-    summary.seconds.0.get(&Phase::Total).map(|seconds| format!("{seconds:.2}")).unwrap_or_default()
+pub fn total(timings: &Timings) -> String {
+    timings.0.get(&Phase::Total).map(|seconds| format!("{seconds:.2}")).unwrap_or_default()
 }
 
-fn phases(timings: &Timings) -> String {
+pub fn phases(timings: &Timings) -> String {
     let phases = timings.0.iter().filter(|(phase, _)| **phase != Phase::Total);
-    phases.map(|(phase, seconds)| format!("{phase:?} {seconds:.2}").to_lowercase()).collect::<Vec<_>>().join(", ")
+    phases.map(|(phase, seconds)| format!("{} {seconds:.2}", phase.name())).collect::<Vec<_>>().join(", ")
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
     Catalog, Rebuild, Transaction, Warehouse,
-    session::{holders, in_time, is_installed, open_pool, time_zone_name},
+    session::{in_time, is_installed, open_pool, time_zone_name},
     sql,
     trial::DELETE_RECORDS,
 };
@@ -187,22 +187,4 @@ async fn peek<T: DeserializeOwned>(settings: &project::Warehouse, query: &str) -
         return Ok(Vec::new());
     }
     transaction.commit_with(query).await?.json()
-}
-
-/// The latest batches, newest first, or the one with this number.
-pub async fn history(settings: &project::Warehouse, number: Option<i32>, limit: u32) -> Result<Vec<Summary>> {
-    let sql = formatdoc! {"
-        select coalesce(summary, json_build_object(
-          'batch', batch, 'time', time, 'tables', '[]'::json,
-          'status', case when is_abandoned then 'failed' else status end,
-          'error', case when is_abandoned then 'it was interrupted' else error end,
-          'seconds', json_strip_nulls(json_build_object('total', round(extract(epoch from
-            coalesce(finished_at, case when status = 'running' and not is_abandoned then now() end) - started_at), 3)))))
-        from longshore.batches, lateral (select status = 'running' and not exists ({holders})) run (is_abandoned)
-        where {filter}
-        order by batch desc limit {limit}",
-        holders = holders(0),
-        filter = number.map_or("true".to_owned(), |number| format!("batch = {number}")),
-    };
-    peek(settings, &sql).await
 }

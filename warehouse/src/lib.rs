@@ -12,6 +12,7 @@ mod held;
 mod lanes;
 mod lookup;
 pub mod model;
+pub mod monitoring;
 mod publish;
 mod recovery;
 mod session;
@@ -22,7 +23,7 @@ mod tidy;
 pub mod trial;
 mod views;
 
-pub use batch::{Batch, Durations, Order, Record, history, look_up};
+pub use batch::{Batch, Durations, Order, Record, look_up};
 pub use catalog::Catalog;
 pub use dimension::add_placeholders;
 pub use publish::{Publication, Read};

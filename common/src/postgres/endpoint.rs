@@ -47,6 +47,11 @@ impl Endpoint {
         })?)
     }
 
+    /// The first `host:port`, and the name of the database.
+    pub fn server_and_database(&self) -> (String, String) {
+        (self.settings.hosts.iter().take(1).join(""), self.settings.database.clone())
+    }
+
     fn new(settings: Settings) -> Result<Self> {
         Ok(Self { tls: settings.tls.connector()?, settings: Arc::new(settings) })
     }

@@ -5,17 +5,28 @@ use std::{collections::HashMap, path::Path};
 use itertools::Itertools;
 
 use super::{
-    Project, delivery, dimension, fact,
+    Project, alerts, delivery, dimension, fact,
     file::File,
     include,
     mask::mask,
-    model,
+    model, monitoring, schedule,
     setting::{Section, Setting},
     source, warehouse,
 };
 use crate::{Error, Result};
 
-const KEYS: &[&str] = &["include", "warehouse", "sources", "dimensions", "facts", "bridges", "aggregates"];
+const KEYS: &[&str] = &[
+    "include",
+    "warehouse",
+    "sources",
+    "dimensions",
+    "facts",
+    "bridges",
+    "aggregates",
+    "schedule",
+    "alerts",
+    "monitoring",
+];
 
 impl Project {
     /// Reads no environment variable and connects to nothing.
@@ -56,7 +67,7 @@ fn assemble(main: &File, tops: &[Section]) -> Result<Project> {
     let entries = |key| all(key).map(Setting::entries).flatten_ok().collect::<Result<Vec<_>>>();
     let (sources, dimensions, facts) = (entries("sources")?, entries("dimensions")?, entries("facts")?);
     let (bridges, aggregates) = (entries("bridges")?, entries("aggregates")?);
-    refuse_repeats(all("warehouse"))?;
+    refuse_repeats(["warehouse", "schedule", "alerts", "monitoring"].into_iter().flat_map(all))?;
     refuse_repeats(&sources)?;
     refuse_repeats(dimensions.iter().chain(&facts).chain(&bridges).chain(&aggregates))?;
 
@@ -80,7 +91,10 @@ fn assemble(main: &File, tops: &[Section]) -> Result<Project> {
             .mistake("the project has nothing to load")
             .remedy("Add a [dimensions.NAME] or [facts.NAME], or stage a source's tables with `include = [\"*\"]`."));
     }
-    Ok(Project { warehouse, sources, models })
+    let schedule = all("schedule").next().map(|it| schedule::read(it, &warehouse.time_zone)).transpose()?;
+    let alerts = all("alerts").next().map(alerts::read).transpose()?.unwrap_or_default();
+    let monitoring = all("monitoring").next().map(monitoring::read).transpose()?.unwrap_or_default();
+    Ok(Project { warehouse, sources, models, schedule, alerts, monitoring })
 }
 
 fn refuse_repeats<'a>(definitions: impl IntoIterator<Item = &'a Setting<'a>>) -> Result<()> {

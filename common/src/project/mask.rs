@@ -7,7 +7,7 @@ use regex::Regex;
 use super::url::VARIABLE;
 
 /// In each pattern the one group is the secret.
-static SECRETS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+static SECRETS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
         // In a URL, up to the line's last `@`: people leave `@`, `/` and quotes unescaped.
         r"://[^:\n]*:((?:\\\r?\n|.)*)@",
@@ -15,6 +15,8 @@ static SECRETS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
         r#"://[^:@/\[\n]*:(\d*[^\d\s/?,"'@$][^"@\r\n]*)"#,
         // In a URL whose scheme is missing or mistyped.
         r"(?i)\burl\b[^:\n]*:((?:[^/\n]|/[^/\n]).*)@",
+        // A webhook's secret is its path or its query.
+        r#"(?i)https?://[^/?\s"']*[/?]([^\s"']*)"#,
         // After a keyword, the rest of the line, unless the value is just a variable.
         r#"(?i)(?:password|passwd|pwd)["']?\s*=\s*(?:'\$\{\w+\}'|\$\{\w+\}[\s"&]|((?:\\\r?\n|.)*[^"\s]))"#,
     ]
@@ -50,6 +52,7 @@ mod tests {
             ("postgres://me:pw\\\n@db", "postgres://me:***\n@db"),
             (r#"url = "postgres://db?password=pw""#, r#"url = "postgres://db?password=**""#),
             ("url = \"host=db password = 'a b'\"\r\nx", "url = \"host=db password = *****\"\r\nx"),
+            ("slack = 'https://hooks.example/T0/B0'", "slack = 'https://hooks.example/*****'"),
             ("Server=db;PWD=pw", "Server=db;PWD=**"),
             (r#"password = "pw""#, r#"password = ***""#),
         ] {

@@ -1,5 +1,6 @@
 //! The project file, read and checked as far as it can be without a database.
 
+mod alerts;
 mod check;
 mod delivery;
 mod dimension;
@@ -12,7 +13,9 @@ mod location;
 mod lookup;
 mod mask;
 mod model;
+mod monitoring;
 mod password;
+mod schedule;
 mod schema;
 mod setting;
 mod source;
@@ -26,10 +29,13 @@ mod warehouse;
 
 use std::collections::BTreeMap;
 
+pub use alerts::{Alerts, Bound, Email, Limit, Measure};
 pub use files::{FileSettings, Header, ValueType};
 use jiff::{civil::Date, tz::TimeZone};
 pub use location::Location;
+pub use monitoring::Monitoring;
 pub use password::without_password;
+pub use schedule::Schedule;
 pub use schema::JSON_SCHEMA;
 use serde::{Deserialize, Serialize};
 pub use source::{TablePattern, is_label};
@@ -45,6 +51,9 @@ pub struct Project {
     pub sources: Vec<Source>,
     /// Dimensions, each after those that it looks up; then facts, bridges and aggregates, in the order written.
     pub models: Vec<Model>,
+    pub schedule: Option<Schedule>,
+    pub alerts: Alerts,
+    pub monitoring: Monitoring,
 }
 
 #[derive(Debug)]

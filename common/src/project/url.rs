@@ -34,7 +34,27 @@ impl Url {
         Self::new(setting, true)
     }
 
+    /// Of a service that is no database, such as a webhook.
+    pub(super) fn read_service(setting: &Setting, schemes: [&str; 2], example: &str) -> Result<Self> {
+        let url = Self::as_written(setting, false)?;
+        let text = url.text.expose_secret();
+        if text.starts_with("${") || text.split_once("://").is_some_and(|(scheme, _)| schemes.contains(&scheme)) {
+            return Ok(url);
+        }
+        Err(setting.must_be(&format!("a URL that starts with {}:// or {}://", schemes[0], schemes[1]), example))
+    }
+
     fn new(setting: &Setting, is_warehouse: bool) -> Result<Self> {
+        let url = Self::as_written(setting, is_warehouse)?;
+        let text = url.text.expose_secret();
+        let before_variables = VARIABLE.split(text).next().unwrap_or_default();
+        if before_variables == text || before_variables.contains("://") {
+            url.allow(Form::of(before_variables))?;
+        }
+        Ok(url)
+    }
+
+    fn as_written(setting: &Setting, is_warehouse: bool) -> Result<Self> {
         let (text, folder) = (setting.text()?.trim(), setting.file.folder().to_owned());
         let url = Self { text: text.into(), place: setting.place.clone(), folder, is_warehouse };
         if VARIABLE.split(text).any(|between| between.contains("${")) {
@@ -42,10 +62,6 @@ impl Url {
                 .place
                 .mistake("`${` does not start a variable here")
                 .remedy("Write ${NAME}, with only letters, digits and `_` in the name."));
-        }
-        let before_variables = VARIABLE.split(text).next().unwrap_or_default();
-        if before_variables == text || before_variables.contains("://") {
-            url.allow(Form::of(before_variables))?;
         }
         Ok(url)
     }
@@ -75,14 +91,27 @@ impl Url {
         }
     }
 
+    /// A service. Its variables are escaped as in any other URL.
+    pub fn fill(&self) -> Result<SecretString> {
+        let (_, text) = self.expand_as(Some(Form::PostgresUrl), |name| env::var(name))?;
+        Ok(text.expose_secret().trim().into())
+    }
+
     fn endpoint(&self, text: &SecretString) -> Result<Endpoint> {
         Endpoint::parse(text.expose_secret()).map_err(|error| error.at(&self.place))
     }
 
     fn expand(&self, variable: impl Fn(&str) -> Result<String, VarError>) -> Result<(Form, SecretString)> {
+        self.expand_as(None, variable)
+    }
+
+    /// Unless given, the form is the first that shows. A password that is filled in later must not make it look like another.
+    fn expand_as(
+        &self,
+        mut form: Option<Form>,
+        variable: impl Fn(&str) -> Result<String, VarError>,
+    ) -> Result<(Form, SecretString)> {
         let written = self.text.expose_secret();
-        // The first that shows. A password that is filled in later must not make it look like another.
-        let mut form = None;
         let (mut expanded, mut done) = (String::new(), 0);
         for found in VARIABLE.captures_iter(written) {
             let (range, name) = (found.get_match().range(), &found[1]);

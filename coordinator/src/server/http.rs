@@ -1,23 +1,21 @@
-//! Health and metrics over HTTP.
+//! Health, metrics and the console over HTTP.
 
 use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
-    http::{HeaderMap, Request, StatusCode, header},
-    response::{IntoResponse, Response},
+    http::{Request, StatusCode},
     routing::get,
 };
 use axum_server::tls_rustls::RustlsConfig;
 use longshore_common::{Error, Result};
+use longshore_monitor::Access;
 use longshore_proto::{Address, Trust};
-use prometheus_client::{encoding::text::encode, metrics::gauge::ConstGauge, registry::Registry};
 use tower::ServiceExt;
 
 use super::listener::{Listener, unusable_certificate};
 use crate::Coordinator;
 
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// For a member that has nothing to show but its health.
@@ -44,31 +42,14 @@ pub async fn probe(url: &str, trust: &Trust) -> Result<()> {
 
 impl Coordinator {
     pub async fn serve_http(self: &Arc<Self>, listener: Listener) -> Result<()> {
-        let (for_probes, for_metrics) = (self.clone(), self.clone());
-        let metrics = get(move |headers: HeaderMap| async move { for_metrics.metrics(&headers) });
-        serve(listener, probes(move || for_probes.election.is_ready()).route("/metrics", metrics)).await
+        let (has_tls, port) = (listener.tls.is_some(), listener.address.port());
+        self.serve_console(listener, Access::Guarded { token: self.token.clone(), has_tls, port }).await
     }
 
-    fn metrics(&self, headers: &HeaderMap) -> Response {
-        if !headers.get(header::AUTHORIZATION).is_some_and(|offered| self.token.matches(offered.as_bytes())) {
-            let advice = "Send LONGSHORE_TOKEN as a bearer token.\n";
-            return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], advice).into_response();
-        }
-        let (load, mut registry) = (self.desk.load(), Registry::with_prefix("longshore"));
-        for (name, help, value) in [
-            ("leader", "1 if this coordinator leads, and 0 if it stands by", self.election.leads().into()),
-            ("ranges_waiting", "Ranges that no worker has yet", load.waiting_ranges),
-            ("ranges_running", "Ranges that are leased to workers", load.running_ranges),
-            ("workers", "Workers heard from within the lease time", load.workers),
-            ("worker_slots", "Leases that those workers can hold at once", load.slots),
-        ] {
-            registry.register(name, help, ConstGauge::new(value as i64));
-        }
-        let mut text = String::new();
-        match encode(&mut text, &registry) {
-            Ok(()) => ([(header::CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
-            Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
-        }
+    pub async fn serve_console(self: &Arc<Self>, listener: Listener, access: Access) -> Result<()> {
+        let probed = self.clone();
+        let routes = longshore_monitor::routes(self.clone(), access);
+        serve(listener, routes.merge(probes(move || probed.election.is_ready()))).await
     }
 }
 

@@ -140,6 +140,11 @@ impl Model {
         dimensions.chain(self.reads.iter().filter_map(|read| read.model))
     }
 
+    /// The staged tables and the other models, among `models`, that it is made from.
+    pub fn inputs<'a>(&'a self, models: &'a [Self]) -> impl Iterator<Item = &'a TableName> {
+        self.definition.reads.iter().chain(self.models_needed().map(|number| &models[number].table))
+    }
+
     pub fn is_dimension(&self) -> bool {
         self.members.is_some()
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indoc::formatdoc;
 pub use lock::busy;
-pub(crate) use lock::holders;
+
 use longshore_common::{
     Context, Error, ErrorKind, Literal, Result,
     postgres::{Client, Endpoint, Pool},
@@ -131,7 +131,7 @@ pub(crate) async fn in_time<T>(limit: Duration, work: impl Future<Output = Resul
 }
 
 pub(crate) const OWN_SCHEMAS: &str = "from pg_namespace where nspname ~ '^longshore(_|$)'";
-pub(crate) const SCHEMA: &str = include_str!("schema.sql");
+pub(crate) const SCHEMA: &str = concat!(include_str!("schema.sql"), include_str!("../monitoring/schema.sql"));
 
 /// A run whose machine dies must not hold its locks for hours.
 const KEEP_ALIVE: &str = "
