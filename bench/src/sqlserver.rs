@@ -50,7 +50,7 @@ const COLUMNS: [(&str, &str); 16] = [
 #[group(id = "sqlserver")]
 pub struct Options {
     /// The TPC-H scale; 1 is 6 million lines, which the stand-in holds in memory
-    #[arg(long, default_value = "0.2", value_parser = crate::factor)]
+    #[arg(long, default_value = "0.1", value_parser = crate::factor)]
     scale: f64,
 }
 
