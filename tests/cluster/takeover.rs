@@ -132,7 +132,9 @@ fn a_run_waits_for_a_sole_coordinator_to_come_back() {
 #[test]
 fn a_dry_run_starts_again_under_the_next_leader_and_stays_dry() {
     let mut rig = Rig::elected(2);
-    let (run, trap) = rig.run_until_last_task("--dry-run");
+    let trap = rig.traps.set(Moment::Before, estate::READING_LAST_PARTITION);
+    let run = rig.start_run("--dry-run");
+    trap.wait();
     rig.kill(0);
     trap.sever();
     let trial = run.finish().succeeded();
