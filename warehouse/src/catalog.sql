@@ -3,14 +3,14 @@ select json_build_object(
   'identity', (select left(md5(system_identifier || current_database()), 16) from pg_control_system()),
   'published', s.published,
   'published_time', (select longshore.rfc_3339(time) from longshore.batches where batch = s.published),
-    'rollback_from', s.rollback_from,
-    'collations', array(select collname from pg_collation where collnamespace = 'pg_catalog'::regnamespace
+  'rollback_from', s.rollback_from,
+  'collations', array(select collname from pg_collation where collnamespace = 'pg_catalog'::regnamespace
                       and collencoding in (-1, pg_char_to_encoding(getdatabaseencoding()))),
   'tables', array(
     select json_build_object(
       'id', t.id, 'name', json_build_object('schema', t.source, 'name', t.name), 'layout', t.layout,
-      'first_batch', t.first_batch, 'since_batch', t.since_batch, 'rows', t.row_count, 'bookmark', t.bookmark, 'is_indexed', t.is_indexed,
-      'unfilled', t.unfilled,
+      'first_batch', t.first_batch, 'since_batch', t.since_batch, 'rows', t.row_count, 'bookmark', t.bookmark,
+      'is_indexed', t.is_indexed, 'unfilled', t.unfilled,
       'has_view', coalesce(t.view = to_regclass(format('%I.%I', t.source, t.name)), false),
       'indexes', array(select indexrelid::regclass::text from pg_index
                        where indrelid = to_regclass('longshore.staged_' || t.id)),
@@ -25,20 +25,20 @@ select json_build_object(
       'next_key', m.next_key, 'batch', case when m.file = c.relfilenode then m.batch else 0 end,
       'exists', c.oid is not null,
       'written_batch', m.written_batch, 'merged_batch', m.merged_batch,
-            'rows', (greatest(c.reltuples, 0) + coalesce(parts.rows, 0))::int8,
-            'partitions', coalesce(parts.names, '{}'),
-            'is_referenced', exists (select from pg_constraint where confrelid = c.oid),
-            'writable', array(select attname from pg_attribute
-                              where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = ''),
+      'rows', (greatest(c.reltuples, 0) + coalesce(parts.rows, 0))::int8,
+      'partitions', coalesce(parts.names, '{}'),
+      'is_referenced', exists (select from pg_constraint where confrelid = c.oid),
+      'writable', array(select attname from pg_attribute
+                        where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = ''),
       'has_view', coalesce(m.view = to_regclass(format('%I.%I', m.schema, m.name || '_current')), false),
       'holds', array(select distinct hold from longshore.held_rows where model = m.id and to_batch is null),
       'types', (select coalesce(json_object_agg(attname, format_type(atttypid, atttypmod)), '{}')
                 from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped))
     from longshore.models m
     left join pg_class c on c.oid = m.relation and c.oid = to_regclass(format('%I.%I', m.schema, m.name))
-        cross join lateral (
-            select array_agg(p.name order by x.reltuples) as names, sum(greatest(x.reltuples, 0)) as rows
-            from longshore.partitions p join pg_class x on x.oid = to_regclass('longshore_partitions.' || p.name)
-            where p.model = m.id and p.to_batch is null and not p.is_emptied) parts
-        order by m.id))
+    cross join lateral (
+      select array_agg(p.name order by x.reltuples) as names, sum(greatest(x.reltuples, 0)) as rows
+      from longshore.partitions p join pg_class x on x.oid = to_regclass('longshore_partitions.' || p.name)
+      where p.model = m.id and p.to_batch is null and not p.is_emptied) parts
+    order by m.id))
 from longshore.state s

@@ -44,7 +44,7 @@ async fn to_first_suitable(settings: &Settings, tls: &MakeRustlsConnect, wanted:
     Err(failures.pop().map_or_else(|| Error::failed("no host is given"), |last| Error { message, ..last }))
 }
 
-pub(super) async fn in_time<T>(settings: &Settings, step: impl Future<Output = Result<T>>) -> Result<T> {
+async fn in_time<T>(settings: &Settings, step: impl Future<Output = Result<T>>) -> Result<T> {
     let Some(limit) = settings.connect_timeout else { return step.await };
     tokio::time::timeout(limit, step).await.unwrap_or_else(|_| {
         Err(Error::new(ErrorKind::Transient, format!("timed out after {} s", limit.as_secs()))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use secrecy::SecretString;
 use tokio::task::JoinHandle;
-use tokio_postgres::{CancelToken, Client};
+use tokio_postgres::Client;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::keywords::Keywords;
@@ -74,14 +74,6 @@ impl Endpoint {
     /// A pool whose new connections come from [`Endpoint::connect`].
     pub fn pool(&self, size: usize, setup: &str) -> Pool {
         Pool::new(self.clone(), size, setup)
-    }
-
-    /// Asks the server to cancel whatever that session is running. The server gives no answer either way.
-    pub async fn cancel(&self, token: CancelToken) {
-        let request = async { Ok(token.cancel_query(self.tls.clone()).await?) };
-        if let Err(error) = connect::in_time(&self.settings, request).await {
-            tracing::debug!("cannot cancel a query on {self}: {error}");
-        }
     }
 }
 

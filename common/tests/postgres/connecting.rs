@@ -3,7 +3,7 @@ use std::net::TcpListener;
 use longshore_common::ErrorKind::{Failed, Transient};
 use longshore_sandbox::Server;
 
-use crate::support::{Home, SERVER, ask, assert_error, endpoint, refusal, superuser, value, wait_until};
+use crate::support::{Home, SERVER, ask, assert_error, endpoint, refusal, superuser, value};
 
 #[tokio::test]
 async fn variables_alone_describe_a_connection() {
@@ -102,17 +102,4 @@ async fn a_unix_socket_needs_no_tls_and_a_crash_is_transient() {
     server.crash().unwrap();
     assert_error(&client.batch_execute("SELECT").await.unwrap_err().into(), Transient, "connection", "Run again");
     assert_error(&refusal(&local).await, Transient, "unreachable", "running");
-}
-
-#[tokio::test]
-async fn a_running_query_can_be_cancelled() {
-    let endpoint = endpoint(&SERVER.url("postgres"));
-    let (client, observer) = (endpoint.connect("").await.unwrap(), superuser(&SERVER).await);
-    let pid = value(&client, "pg_backend_pid()").await;
-    let sleeping = format!("EXISTS (SELECT FROM pg_stat_activity WHERE pid = {pid} AND wait_event = 'PgSleep')");
-    let (result, ()) = tokio::join!(client.batch_execute("SELECT pg_sleep(120)"), async {
-        wait_until("the query runs", async || value(&observer, &sleeping).await == "true").await;
-        endpoint.cancel(client.cancel_token()).await;
-    });
-    assert_error(&result.unwrap_err().into(), Failed, "canceling statement", "statement_timeout");
 }

@@ -124,7 +124,8 @@ impl Adjustment {
             keys = keys.format(""),
             batch = batch.number,
             checksum = checksum("n", &model.columns),
-            net = self.net(step), is_target = is_target(&model.identity()),
+            net = self.net(step),
+            is_target = is_target(&model.identity()),
             unchanged = sql::identical("c", "t", others.into_iter().filter(|column| !model.is_added(&column.name))),
             rekeyed = sql::any(rekeyed),
             values = values.format(",\n  "),
@@ -227,12 +228,12 @@ impl Pattern for Adjustment {
                 insert into {work} ({control}, {names})
                 select {REWRITTEN}, {columns} from {table} t
                 where {is_stale} and not exists (select from {work} c where {is_target})",
-            is_target = is_target(&model.identity()),
-                           control = sql::list(CONTROL),
-                           names = sql::list(model.stored_names()),
-                           columns = sql::list(columns),
-                           table = model.table,
-                       });
+                is_target = is_target(&model.identity()),
+                control = sql::list(CONTROL),
+                names = sql::list(model.stored_names()),
+                columns = sql::list(columns),
+                table = model.table,
+            });
             statements.push(lookup.resolve_again(step, dimension, &is_stale));
         }
         statements

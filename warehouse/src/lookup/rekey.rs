@@ -35,14 +35,16 @@ pub fn rows_to_rekey(step: Step) -> Option<String> {
         }
         format!("t.ctid in ({})", searches.join("\nunion\n"))
     };
+    // A rebuilt model's rows are final, so they are re-keyed in place whatever its pattern.
+    let special = model.pattern.rekeyable(step).filter(|_| model.rebuild.is_none());
     Some(formatdoc! {"
         select {REWRITTEN}, t.*
         from {rows} t
         where {is_concerned} and not exists (select from {work} c where {is_target})",
-    rows = model.pattern.rekeyable(step).filter(|_| model.rebuild.is_none()).unwrap_or_else(|| format!("(select ctid, * from {})", model.table)),
-    is_target = is_target(&model.identity()),
-           work = model.work_table(),
-       })
+        rows = special.unwrap_or_else(|| format!("(select ctid, * from {})", model.table)),
+        is_target = is_target(&model.identity()),
+        work = model.work_table(),
+    })
 }
 
 impl Lookup {

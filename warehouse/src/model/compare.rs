@@ -79,13 +79,13 @@ impl Comparison<'_> {
             cross join lateral (select {values}) n
             cross join lateral (select {derived}) m
             where s.longshore_copies > 1 or longshore_is_present <> longshore_was_live or longshore_is_present and not {same}",
-                   version = model.pattern.version().map(|name| format!("t.{name} as longshore_version, ")).unwrap_or_default(),
-        kept_keys = model.lookups.iter().map(|lookup| lookup.kept_key("n", "t")).join(""),
-                   pairs = selection.pairs(model, &format!("({})", counted(model, selection)), latest),
-                   values = values.format(",\n  "),
-                   derived = sql::list(derived.iter().map(|(column, value)| format!("{value} as {}", column.name))),
-                   same = sql::all(same.into_iter().chain(same_amounts)),
-               }
+            version = model.pattern.version().map(|name| format!("t.{name} as longshore_version, ")).unwrap_or_default(),
+            kept_keys = model.lookups.iter().map(|lookup| lookup.kept_key("n", "t")).join(""),
+            pairs = selection.pairs(model, &format!("({})", counted(model, selection)), latest),
+            values = values.format(",\n  "),
+            derived = sql::list(derived.iter().map(|(column, value)| format!("{value} as {}", column.name))),
+            same = sql::all(same.into_iter().chain(same_amounts)),
+        }
     }
 }
 

@@ -3,10 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use longshore_common::{Ident, TableName};
+use longshore_common::{
+    Ident, Located, TableName,
+    project::{ModelKind, Pattern},
+};
 use serde::{Deserialize, Serialize};
 
-use super::indexes;
+use super::{Model, indexes, pattern::Role};
+use crate::{dimension::Members, sql};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Definition {
@@ -43,6 +47,56 @@ pub(crate) struct Definition {
 }
 
 impl Definition {
+    /// Without its lookups, skips and first batch, which are worked out from this.
+    pub(super) fn of(model: &Model, kind: &ModelKind, reads: Vec<TableName>, zone: &str) -> Self {
+        let (members, stored) = (model.members.as_ref(), model.stored.as_ref());
+        let plain = |names: &[Located<Ident>]| names.iter().map(|name| name.value.clone()).collect_vec();
+        let (mut measures, mut settings) = (Vec::new(), Vec::new());
+        match kind {
+            ModelKind::Fact(fact) => {
+                if let Pattern::Adjustment { measures: written } = &fact.pattern {
+                    measures = plain(written);
+                }
+                settings.push(model.pattern.management().into_iter().map(|column| column.name).collect());
+            }
+            ModelKind::Dimension(it) => settings.extend([plain(it.effective_from.as_slice()), plain(&it.history)]),
+            ModelKind::Bridge(it) => settings.extend([plain(&it.group), plain(it.weight.as_slice())]),
+            _ => {}
+        }
+        let checks = model.checks.iter().map(|check| (&check.name.value, check.on_fail)).collect_vec();
+        let has_versions =
+            members.is_some_and(|it| it.has_history) || stored.is_some_and(|it| it.definition.has_versions);
+        Self {
+            name: model.table.plain(),
+            kind: model.pattern.name().to_owned(),
+            is_fact: model.pattern.role() == Role::Fact,
+            identity: model.identity(),
+            indexes: model.pattern.indexes(model),
+            reads,
+            keeps_history: !model.fixed.is_empty()
+                || model.active_period.is_some()
+                || if members.is_some() { has_versions } else { model.pattern.version().is_some() },
+            key: model.key.clone(),
+            surrogate_key: members.map(|it| it.surrogate_key.name.clone()),
+            member_key: members.map(|it| it.key.clone()).unwrap_or_default(),
+            columns: model.names().cloned().collect(),
+            measures,
+            text: sql::fingerprint(&model.sql),
+            query: sql::fingerprint(&(
+                &model.sql,
+                &model.columns,
+                &model.fixed,
+                &model.active_period,
+                settings,
+                zone,
+                checks,
+            )),
+            is_backdated: members.is_some_and(Members::is_backdated),
+            has_versions,
+            ..Self::default()
+        }
+    }
+
     /// A rollback has gone back to before the model's first batch.
     pub fn is_emptied(&self) -> bool {
         self.columns.is_empty()

@@ -9,13 +9,7 @@ use longshore_common::{
 };
 use longshore_planner::{self as planner, Function, Plan};
 
-use super::{
-    Definition, Model,
-    describe::Description,
-    difference,
-    pattern::{Pattern, Role},
-    refusals, written,
-};
+use super::{Definition, Model, describe::Description, difference, pattern::Pattern, refusals, written};
 use crate::{
     Catalog, Rebuild,
     aggregate::Aggregate,
@@ -126,7 +120,8 @@ impl<'a> Resolver<'a> {
             model.plan = self.plan(&model, description.user_code);
             model.additive = difference::plan(&model, &self.known_to(&model));
         }
-        model.definition = self.definition(&model, kind);
+        let reads = self.staged_inputs(&model).map(|table| table.name.clone()).collect();
+        model.definition = Definition::of(&model, kind, reads, time_zone_name(&self.project.warehouse));
         self.choose_start(&mut model, kind, record)?;
         let lookups =
             written.model.lookups().iter().map(|it| Lookup::new(it, &model, &self.models, self.project, self.catalog));
@@ -213,58 +208,6 @@ impl<'a> Resolver<'a> {
             (table, read.columns.iter().map(|column| plain(&column.name)).collect())
         });
         planner::Catalog { tables: tables.collect(), functions: self.functions.clone() }
-    }
-
-    fn definition(&self, model: &Model, kind: &ModelKind) -> Definition {
-        let (members, stored) = (model.members.as_ref(), model.stored.as_ref());
-        let plain = |names: &[Located<Ident>]| names.iter().map(|name| name.value.clone()).collect_vec();
-        let (mut measures, mut settings) = (Vec::new(), Vec::new());
-        match kind {
-            ModelKind::Fact(fact) => {
-                if let Written::Adjustment { measures: written } = &fact.pattern {
-                    measures = plain(written);
-                }
-                settings.push(model.pattern.management().into_iter().map(|column| column.name).collect());
-            }
-            ModelKind::Dimension(it) => settings.extend([plain(it.effective_from.as_slice()), plain(&it.history)]),
-            ModelKind::Bridge(it) => settings.extend([plain(&it.group), plain(it.weight.as_slice())]),
-            _ => {}
-        }
-        let checks = model.checks.iter().map(|check| (&check.name.value, check.on_fail)).collect_vec();
-        let zone = time_zone_name(&self.project.warehouse);
-        let has_versions =
-            members.is_some_and(|it| it.has_history) || stored.is_some_and(|it| it.definition.has_versions);
-        Definition {
-            name: model.table.plain(),
-            kind: model.pattern.name().to_owned(),
-            is_fact: model.pattern.role() == Role::Fact,
-            identity: model.identity(),
-            indexes: model.pattern.indexes(model),
-            reads: self.staged_inputs(model).map(|table| table.name.clone()).collect(),
-            keeps_history: !model.fixed.is_empty()
-                || model.active_period.is_some()
-                || if members.is_some() { has_versions } else { model.pattern.version().is_some() },
-            skipped: Default::default(),
-            loaded_after: self.catalog.published,
-            key: model.key.clone(),
-            surrogate_key: members.map(|it| it.surrogate_key.name.clone()),
-            member_key: members.map(|it| it.key.clone()).unwrap_or_default(),
-            columns: model.names().cloned().collect(),
-            measures,
-            text: sql::fingerprint(&model.sql),
-            query: sql::fingerprint(&(
-                &model.sql,
-                &model.columns,
-                &model.fixed,
-                &model.active_period,
-                settings,
-                zone,
-                checks,
-            )),
-            lookups: BTreeMap::new(),
-            is_backdated: members.is_some_and(Members::is_backdated),
-            has_versions,
-        }
     }
 }
 

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::{
     Model, Prepared, Selection, checks, create_empty_changes,
+    gather::evaluate,
     pattern::Step,
-    prepare::evaluate,
     rows::{self, Purpose, REWRITTEN},
 };
 use crate::{Batch, Catalog, Transaction, Warehouse, dimension, fact::periodic, lookup::park, sql, tidy};

@@ -45,6 +45,10 @@ pub fn changes(model: &Model, batch: &Batch, rules: &Rules) -> String {
         format!("case when d.longshore_is_present{in_place} then d.{0} else v.{0} end as {0}", column.name)
     });
     let members = model.members.as_ref();
+    // Partitions have places in common. This tells them apart, and leads the planner to no index.
+    let same_key = model.key.iter().map(|name| format!("t.{name} is not distinct from d.{name}"));
+    let is_latest =
+        sql::all(same_key.chain(["t.row_effective_from is not distinct from d.longshore_version".to_owned()]));
     formatdoc! {"
         with decided as (
           select d.*, d.longshore_ends and d.longshore_began_now as longshore_amends,
@@ -68,18 +72,16 @@ pub fn changes(model: &Model, batch: &Batch, rules: &Rules) -> String {
                false, 'infinity', {new_flags}{new_values}, true{new_kept_keys}
         from decided d
         where d.longshore_starts and not d.longshore_amends and not d.longshore_reopens",
-           stored_key = members.map(|it| format!("v.{}, ", it.surrogate_key.name)).unwrap_or_default(),
-           new_key = members.map(|it| it.new_key("d", model.next_key) + ", ").unwrap_or_default(),
-           kept_keys = model.lookups.iter().map(|lookup| lookup.kept_key("n", "v")).join(""),
-           new_kept_keys = model.lookups.iter().filter(|it| it.keeps_stored_keys).map(|it| format!(", d.{}", it.column.name)).join(""),
-           same_key = sql::equal("v", "d", &model.key),
-    // Partitions have places in common. This tells them apart, and leads the planner to no index.
-    is_latest = sql::all(model.key.iter().map(|name| format!("t.{name} is not distinct from d.{name}")).chain(["t.row_effective_from is not distinct from d.longshore_version".to_owned()])),
-           stored_flags = flags.iter().map(|(name, value)| format!("{value} as {name},\n  ")).join(""),
-           flags_differ = flags.iter().map(|(name, _)| format!(" or n.{name} <> v.{name}")).join(""),
-           new_flags = "false, ".repeat(flags.len()),
-           values = values.format(",\n  "),
-           new_values = sql::of("d", model.names()),
-           unchanged = sql::identical("n", "v", &model.columns),
-       }
+        stored_key = members.map(|it| format!("v.{}, ", it.surrogate_key.name)).unwrap_or_default(),
+        new_key = members.map(|it| it.new_key("d", model.next_key) + ", ").unwrap_or_default(),
+        kept_keys = model.lookups.iter().map(|lookup| lookup.kept_key("n", "v")).join(""),
+        new_kept_keys = model.lookups.iter().filter(|it| it.keeps_stored_keys).map(|it| format!(", d.{}", it.column.name)).join(""),
+        same_key = sql::equal("v", "d", &model.key),
+        stored_flags = flags.iter().map(|(name, value)| format!("{value} as {name},\n  ")).join(""),
+        flags_differ = flags.iter().map(|(name, _)| format!(" or n.{name} <> v.{name}")).join(""),
+        new_flags = "false, ".repeat(flags.len()),
+        values = values.format(",\n  "),
+        new_values = sql::of("d", model.names()),
+        unchanged = sql::identical("n", "v", &model.columns),
+    }
 }

@@ -57,18 +57,18 @@ fn of_model(batch: &Batch, prepared: &Prepared) -> Result<String> {
             (excluded.id, excluded.relation, excluded.file, coalesce(excluded.view, m.view), excluded.definition,
              excluded.next_key, excluded.batch, greatest(excluded.written_batch, m.written_batch));
         ",
-            id = model.id,
-            schema = Literal(model.table.schema.as_str()),
-            name = Literal(model.table.name.as_str()),
-            relation = Literal(&model.table.to_string()),
-            view = model.current_view().map_or("null".to_owned(), |view| Literal(&view.to_string()).to_string()),
-            definition = sql::json(&model.definition)?,
-            next_key = prepared.next_key,
-            batch = batch.number,
-            // The record itself does not show that someone has truncated the table.
-    past_batch = model.existing().map_or(0, |stored| stored.batch),
-    written = if is_written { batch.number } else { 0 },
-        })
+        id = model.id,
+        schema = Literal(model.table.schema.as_str()),
+        name = Literal(model.table.name.as_str()),
+        relation = Literal(&model.table.to_string()),
+        view = model.current_view().map_or("null".to_owned(), |view| Literal(&view.to_string()).to_string()),
+        definition = sql::json(&model.definition)?,
+        next_key = prepared.next_key,
+        batch = batch.number,
+        // The record itself does not show that someone has truncated the table.
+        past_batch = model.existing().map_or(0, |stored| stored.batch),
+        written = if is_written { batch.number } else { 0 },
+    })
 }
 
 /// The last statements of either way. The models with these ids can no longer be swapped back to before `batch`.

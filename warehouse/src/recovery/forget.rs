@@ -51,9 +51,9 @@ pub async fn forget(
                 where attrelid = {quoted}::regclass and starts_with(attname, '{prefix}until_')),
                (select coalesce(max(batch), 0) from longshore.batches where status = 'published' and options ->> 'rebuild' is not null)
         from {versions} where {is_row}",
-    quoted = Literal(&versions.to_string()),
-            prefix = sql::RESERVED_PREFIX,
-        };
+        quoted = Literal(&versions.to_string()),
+        prefix = sql::RESERVED_PREFIX,
+    };
     let found = transaction.run(&sql).await.map_err(explain_typed_key)?;
     let last_rebuild: i32 = found.value(5)?;
     if found.text(1).is_none() && last_rebuild <= catalog.rollback_from {

@@ -45,12 +45,14 @@ impl Rebuilt {
         }
         let mut conditions = vec![dimension::is_member(model), is_chosen];
         if let Some(cut) = &replayed.cut {
-            let has_ended = match model.pattern.has_ended_by(cut).filter(|_| model.fixed.is_empty() && !model.is_new()) {
-  Some(_) if model.is_dimension() => format!("t.row_effective_to <= {}", replayed.start_of("t")),
-  Some(has_ended) => has_ended,
-  None => return Err(Error::failed(format!("its tables' staged history starts at batch {}, so a rebuild would lose what came before", cut.number))
-    .remedy("To give that up, rename its table and rebuild again. `keep_history_days` sets how much history stays.")),
- };
+            let Some(mut has_ended) =
+                model.pattern.has_ended_by(cut).filter(|_| model.fixed.is_empty() && !model.is_new())
+            else {
+                return Err(would_lose_history(cut.number));
+            };
+            if model.is_dimension() {
+                has_ended = format!("t.row_effective_to <= {}", replayed.start_of("t"));
+            }
             let is_replayed =
                 format!("exists (select from {} n where {})", replayed.copy.table, sql::equal("n", "t", &model.key));
             conditions.push(format!("not ({has_ended}) and (t.batch_execution_id > {} or {is_replayed})", cut.number));
@@ -153,6 +155,13 @@ pub(crate) fn drop_unchanged(model: &Model) -> String {
         is_target = is_target(&model.identity()),
         is_same = sql::identical("c", "t", columns.iter().filter(|column| column.name.as_str() != "batch_execution_id")),
     }
+}
+
+fn would_lose_history(first_batch: i32) -> Error {
+    let problem =
+        format!("its tables' staged history starts at batch {first_batch}, so a rebuild would lose what came before");
+    Error::failed(problem)
+        .remedy("To give that up, rename its table and rebuild again. `keep_history_days` sets how much history stays.")
 }
 
 fn is_chosen(step: Step, rebuild: &Rebuild) -> Result<String> {

@@ -60,13 +60,13 @@ impl ReplayedKeys {
             from {stored} t
             join {latest} n on {same_row}
             where {differs} and not exists (select from {work} c where {is_target})",
-                    values = sql::list(values),
-                    latest = self.latest(&identity),
-        same_row = sql::equal("n", "t", identity.iter().copied()),
-                    differs = sql::any(differs),
-                    work = model.work_table(),
-                    is_target = is_target(&model.identity()),
-                };
+            values = sql::list(values),
+            latest = self.latest(&identity),
+            same_row = sql::equal("n", "t", identity.iter().copied()),
+            differs = sql::any(differs),
+            work = model.work_table(),
+            is_target = is_target(&model.identity()),
+        };
         let mut keeping = model.clone();
         for lookup in keeping.lookups.iter_mut().filter(|it| lookups.iter().any(|other| other.column == it.column)) {
             lookup.keeps_stored_keys = true;

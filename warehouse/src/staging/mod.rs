@@ -7,6 +7,7 @@
 mod guard;
 mod indexes;
 mod intake;
+mod layout;
 mod logged;
 mod period;
 mod provide;
@@ -23,36 +24,23 @@ pub use indexes::build_indexes;
 use indoc::formatdoc;
 pub(crate) use intake::discard_index;
 pub use intake::{Destination, IndexPart, Intake, Manifest, Revoked, Tally, revoke};
+pub use layout::Layout;
 pub use logged::{forget_bookmarks, settle_logged};
-use longshore_common::{
-    Column, Error, Ident, Result, TableName, TypeChange,
-    project::{Period, suggestion},
-};
+use longshore_common::{Column, Ident, Result, TableName, TypeChange};
 pub(crate) use provide::prerequisites;
 pub use provide::provide;
 pub use resettle::resettle;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 pub use settle::{Settled, settle};
 pub use trial::provide_aside;
 
-use crate::sql::{self, RESERVED_PREFIX};
+use crate::sql;
 
 /// The `longshore_to` of a current version.
 pub(crate) const OPEN: i32 = i32::MAX;
 
 /// A smaller table is scanned in less time than its indexes take to keep.
 const FEWEST_ROWS_TO_INDEX: u64 = 1000;
-/// PostgreSQL's 1,600, less our own.
-const MAX_COLUMNS: usize = 1590;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Layout {
-    pub columns: Vec<Column>,
-    /// Without one, a row is known by a hash of its values, and counted.
-    pub key: Option<Vec<Ident>>,
-    /// The date column, and how many days back changes are staged.
-    pub extract_period: Option<(Ident, u32)>,
-}
 
 #[derive(Clone, Deserialize)]
 pub struct StagedTable {
@@ -188,75 +176,17 @@ impl StagedTable {
               from longshore.state, current_setting('longshore.as_of', true) as_of limit 1)",
             self.id
         );
+        let hidden = |condition: &str| format!("case when {condition} then 1 end is not null");
+        let (has_begun, has_not_ended) = (format!("longshore_from <= {batch}"), format!("longshore_to > {batch}"));
+        let is_small = rows.is_some_and(|rows| (1..FEWEST_ROWS_TO_INDEX).contains(&rows));
         formatdoc! {"
             select {columns} from {versions}
-            where case when longshore_from <= {batch} then 1 end is not null
-              and {has_not_ended}", has_not_ended = match rows.is_some_and(|rows| (1..FEWEST_ROWS_TO_INDEX).contains(&rows)) {
-        true => format!("case when longshore_to > {batch} then 1 end is not null"), false => format!("longshore_to > {batch}") },
-                   columns = sql::list(self.layout.names()),
-                   versions = self.versions(),
-               }
-    }
-}
-
-impl Layout {
-    pub fn new(
-        table: &TableName,
-        columns: Vec<Column>,
-        key: Option<Vec<Ident>>,
-        extract_period: Option<&Period>,
-    ) -> Result<Self> {
-        let Some(Period { column, days }) = extract_period else {
-            return Ok(Self { columns, key, extract_period: None });
-        };
-        if key.is_none() {
-            return Err(days
-                .place
-                .mistake(format!("{} has no key, by which to tell its old rows from new ones", table.plain()))
-                .remedy("Give it a `key`, or remove `extract_period_days`."));
+            where {has_begun}
+              and {has_not_ended}",
+            columns = sql::list(self.layout.names()),
+            versions = self.versions(),
+            has_begun = hidden(&has_begun),
+            has_not_ended = if is_small { hidden(&has_not_ended) } else { has_not_ended },
         }
-        if !columns.iter().any(|it| it.name == column.value && it.is_time()) {
-            let dates = columns.iter().filter(|it| it.is_time()).map(|it| it.name.as_str());
-            return Err(column
-                .place
-                .mistake(format!("{} has no date or timestamp column `{}`", table.plain(), column.as_str()))
-                .remedy(suggestion(column.as_str(), dates)));
-        }
-        Ok(Self { columns, key, extract_period: Some((column.value.clone(), days.value)) })
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = &Ident> {
-        self.columns.iter().map(|column| &column.name)
-    }
-
-    pub(crate) fn column(&self, name: &Ident) -> Option<&Column> {
-        self.columns.iter().find(|column| &column.name == name)
-    }
-
-    /// The columns by which a row's versions are found.
-    pub(crate) fn locator(&self) -> Vec<Ident> {
-        self.key.clone().unwrap_or_else(|| vec![Ident::new("longshore_identity"), Ident::new("longshore_checksum")])
-    }
-
-    /// The hashes that a worker sends in front of each row.
-    pub(crate) fn hashes(&self) -> Vec<Ident> {
-        let names = if self.key.is_some() {
-            &["longshore_checksum"][..]
-        } else {
-            &["longshore_checksum", "longshore_identity"]
-        };
-        names.iter().copied().map(Ident::new).collect()
-    }
-
-    fn check(&self, table: &TableName) -> Result<()> {
-        let problem = if let Some(name) = self.names().find(|name| name.as_str().starts_with(RESERVED_PREFIX)) {
-            format!("a column `{}`, and names that start with `{RESERVED_PREFIX}` are reserved", name.as_str())
-        } else if self.columns.is_empty() || self.columns.len() > MAX_COLUMNS {
-            format!("{} columns, and Longshore stages from 1 to {MAX_COLUMNS}", self.columns.len())
-        } else {
-            return Ok(());
-        };
-        Err(Error::project(format!("{} has {problem}", table.plain()))
-            .remedy("Change its `exclude_columns`, or read it through a view."))
     }
 }

@@ -149,7 +149,8 @@ async fn net(transaction: &mut Transaction, batch: &Batch, table: &StagedTable, 
         from (select count(*) filter (where longshore_seen) as seen, count(*) filter (where not longshore_seen) as gone,
                      min(longshore_checksum) <> max(longshore_checksum) as differs
               from {delta} group by {locator}) keys",
-        analyze = sql::quick_analyze(&delta), quoted = Literal(&delta.to_string()),
+        analyze = sql::quick_analyze(&delta),
+        quoted = Literal(&delta.to_string()),
         locator = sql::list(&locator),
     };
     let reply = transaction.run(&sql).await?;
