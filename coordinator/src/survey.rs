@@ -11,7 +11,7 @@ use longshore_common::{
     Collation, Context, Error, ErrorKind, Ident, Located, Result, TableName,
     project::{self, Project, TableSettings, suggestion},
 };
-use longshore_sources::{Address, Source, Survey, Wanted};
+use longshore_sources::{Address, Listed, Source, Survey, Wanted};
 use longshore_warehouse::{
     Catalog,
     model::tables_mentioned,
@@ -125,18 +125,21 @@ impl Surveyor<'_> {
         let connection: Arc<dyn Source> = database.address.connect().await.context(name)?.into();
         let (mut wanted, mut chosen) = (Vec::new(), Vec::new());
         for source in sources {
-            let listing =
-                connection.list(source.schema.as_deref()).await.context(name).map_err(|error| {
-                    match &source.schema {
-                        Some(schema) if error.kind == ErrorKind::Project => error.at(&schema.place),
-                        _ => error,
-                    }
-                })?;
+            let mut listing = connection.list(source.schema.as_deref()).await.context(name).map_err(|error| {
+                match &source.schema {
+                    Some(schema) if error.kind == ErrorKind::Project => error.at(&schema.place),
+                    _ => error,
+                }
+            })?;
             let is_staged = selection::is_staged(source, mentions);
             let is_read = |table: &&TableName| {
                 table.schema == source.name.value && (self.only.is_empty() || self.only.covers(table))
             };
             let before = stored.keys().copied().filter(is_read).map(|table| &table.name);
+            let is_wanted = |table: &Listed| {
+                !table.subordinate || is_staged(&table.name, true) || source.tables.contains_key(&table.name)
+            };
+            listing.tables.retain(is_wanted);
             connection.expect(&before.filter(|table| is_staged(table, false)).collect_vec(), &listing).context(name)?;
             selection::check_listing(source, mentions, &listing)?;
             for table in listing.tables.iter().filter(|table| is_staged(&table.name, table.subordinate)) {

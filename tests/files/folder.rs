@@ -116,3 +116,24 @@ fn an_unchanged_file_is_not_parsed_and_no_edit_passes_for_one() {
     fs::File::open(&path).unwrap().set_modified(written).unwrap();
     story.run("").changed("shop.t +1 -1");
 }
+
+#[test]
+fn a_pattern_takes_any_letter_case_and_no_hidden_folder() {
+    let story = folder("");
+    save(&story, "sales.csv", "id\n1\n");
+    story.run("");
+    for (name, id) in [("north/Sales.CSV", 2), (".snapshot/sales.csv", 1)] {
+        save(&story, name, format!("id\n{id}\n"));
+    }
+    crate::set(&story, "tables.sales.files = '**/sales.csv'");
+    story.run("").changed("shop.sales +1");
+}
+
+#[test]
+fn a_note_does_not_stand_in_for_a_missing_file() {
+    let story = folder("");
+    save(&story, "sales.csv", "id\n1\n");
+    story.run("");
+    std::fs::rename(story.path("in/sales.csv"), story.path("in/sales.txt")).unwrap();
+    story.refused("", 1, &["sales", "missing"]);
+}

@@ -39,6 +39,7 @@ fn types_are_remembered_and_a_later_misfit_is_refused() {
         ("2,x,n/a,", "t.csv, line 3, column `n`: `n/a` does not fit bigint"),
         ("2,x,6.5,", "column `n`: `6.5`"),
         ("2,x,007,", "column `n`: `007`"),
+        ("2,x,12E3,", "column `n`: `12E3`"),
         ("2,x,9223372036854775808,", "column `n`"),
         ("2,x,6,2023-02-29", "column `day`: `2023-02-29` does not fit date"),
         ("2,x,6,2024-01-31 10:00", "column `day`"),
@@ -105,4 +106,36 @@ fn wrong_settings_are_refused() {
     set(&story, "decimal = ','");
     story.environment.insert("SHOP_URL", story.source.url.clone());
     story.longshore("check").failed(2, &["is for a folder of files"]);
+}
+
+#[test]
+fn declaring_the_size_of_an_inferred_number_changes_no_row() {
+    let story = folder("tables.t.key = ['id']");
+    save(&story, "t.csv", "id,amount\n1,1.5\n");
+    story.run("");
+    set(&story, "tables.t.key = ['id']\ntables.t.types.amount = 'numeric(15,2)'");
+    story.run("").changed("");
+}
+
+#[test]
+fn a_mark_that_only_a_later_range_shows_is_not_guessed() {
+    let story = folder("range_rows = 5");
+    save(&story, "t.tsv", "id\tamount\n0\t0,5\n");
+    story.run("");
+    let file =
+        |first: &str| format!("id\tamount\n0\t{first}\n{}2\t1.234\n3\t0,5\n", format!("1\t{first}\n").repeat(40));
+    save(&story, "t.tsv", file(""));
+    story.run("");
+    story.expect("select amount::int from shop.t where id = 2", "1234");
+    save(&story, "t.tsv", file("7"));
+    story.refused("", 1, &["`1.234` may have a decimal mark"]);
+}
+
+#[test]
+fn a_sparse_row_leaves_the_spaces_after_delimiters_out() {
+    let story = folder("tables.t.key = ['id']");
+    save(&story, "t.csv", "id, name, city, note\n1, oak, Rome, x\n");
+    story.run("");
+    save(&story, "t.csv", "id, name, city, note\n1, oak, Rome, x\n3, elm,,\n4,,,\n");
+    story.run("").changed("shop.t +2");
 }

@@ -57,8 +57,7 @@ impl Typed {
     /// For any type but text. `text` is trimmed, and not NULL.
     pub fn write(self, text: &[u8], way: Way, delimiter: u8, width: Width, rows: &mut Rows) -> Result<(), Fault> {
         let written = if self.is_number() {
-            let number =
-                either(way, |way| numbers::parse(text, way), |it| it.has_mark && !has_plain_point(text, delimiter))?;
+            let number = either(way, |way| numbers::parse(text, way), |it| it.has_mark && delimiter != b',')?;
             self.write_number(&number, width, rows)
         } else if self.is_moment() {
             self.write_moment(either(way, |way| dates::parse(text, way), |it| it.depends_on_order)?, text, rows)
@@ -72,6 +71,7 @@ impl Typed {
         let numbers::Number { is_negative, whole, fraction, .. } = number;
         match self.value_type {
             _ if number.has_leading_zero && !self.is_declared => None,
+            ValueType::BigInt if number.is_doubtful && !self.is_declared => None,
             ValueType::Numeric(sizes) => {
                 let fits = |(precision, scale): (u16, u16)| {
                     let (before, after) = number.places();

@@ -79,6 +79,11 @@ impl Folder {
         Ok(Listing { schema: Ident::new(self.path.display().to_string()), tables: tables.collect() })
     }
 
+    fn is_in_hidden_folder(&self, path: &Path) -> bool {
+        let mut parts = path.strip_prefix(&self.path).into_iter().flatten();
+        parts.any(|part| part != ".." && part.as_encoded_bytes().starts_with(b"."))
+    }
+
     /// The files of each table. One that a pattern takes in is not a table of its own.
     pub(super) fn files(&self) -> Result<BTreeMap<Ident, Vec<PathBuf>>> {
         let unreadable = |cause: &dyn std::fmt::Display| {
@@ -89,11 +94,14 @@ impl Folder {
             fs::read_dir(&self.path).and_then(Iterator::collect).map_err(|error| unreadable(&error))?;
         let mut tables: BTreeMap<Ident, Vec<PathBuf>> = BTreeMap::new();
         for (name, pattern) in self.tables.iter().filter_map(|(name, it)| Some((name, it.pattern.as_ref()?))) {
-            let pattern = format!("{}/{pattern}", Pattern::escape(&self.path.to_string_lossy()));
+            let pattern = format!("{}/{}", Pattern::escape(&self.path.to_string_lossy()), in_any_case(pattern));
             let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
             let paths = glob::glob_with(&pattern, options).map_err(|error| unreadable(&error))?;
             let paths: Vec<_> = paths.try_collect().map_err(|error| unreadable(&error))?;
-            tables.insert(name.clone(), paths.into_iter().filter(|path| is_data(path)).collect());
+            tables.insert(
+                name.clone(),
+                paths.into_iter().filter(|path| is_data(path) && !self.is_in_hidden_folder(path)).collect(),
+            );
         }
         let taken: HashSet<_> = tables.values().flatten().cloned().collect();
         let others =
@@ -107,6 +115,17 @@ impl Folder {
         }
         Ok(tables)
     }
+}
+
+/// The library looks a part without wildcards up as it is written, so each gets one.
+fn in_any_case(pattern: &str) -> String {
+    let with_wildcard = |part: &str| match part.char_indices().find(|(_, letter)| letter.is_alphanumeric()) {
+        Some((at, letter)) if !part.contains(['*', '?', '[']) => {
+            format!("{}[{letter}]{}", &part[..at], &part[at + letter.len_utf8()..])
+        }
+        _ => part.to_owned(),
+    };
+    pattern.split('/').map(with_wildcard).join("/")
 }
 
 /// Hidden files, and those with which spreadsheets lock theirs, are passed over.

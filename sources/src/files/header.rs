@@ -43,7 +43,7 @@ pub type Known = HashMap<String, Ident>;
 
 struct Record {
     cells: Vec<String>,
-    /// Most of its fields start with a space.
+    /// Most of the fields that it fills start with a space.
     is_spaced: bool,
     start: usize,
     end: usize,
@@ -149,7 +149,9 @@ fn records(sample: &[u8], skipped: usize, dialect: Dialect, is_partial: bool) ->
         let end = skipped + parser.position().byte() as usize;
         if !is_blank(&record) && (end < sample.len() || !is_partial) {
             let cells = record.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect();
-            let is_spaced = 2 * record.iter().skip(1).filter(|cell| cell.starts_with(b" ")).count() >= record.len();
+            let filled = record.iter().skip(1).filter(|cell| !cell.is_empty()).collect_vec();
+            let is_spaced = filled.is_empty() && record.len() > 1
+                || 2 * filled.iter().filter(|cell| cell.starts_with(b" ")).count() > filled.len();
             records.push(Record { cells, is_spaced, start: end - sample[start..end].trim_ascii_start().len(), end });
         }
         start = end;

@@ -17,7 +17,7 @@ pub struct Number<'a> {
     pub has_mark: bool,
     pub has_leading_zero: bool,
     /// It may as well be a code or a telephone number: `+49`, `(212)`, `12E3` or `555 123`.
-    is_doubtful: bool,
+    pub is_doubtful: bool,
 }
 
 pub fn parse(text: &[u8], decimal_comma: bool) -> Option<Number<'_>> {

@@ -54,7 +54,10 @@ pub fn profile(
 ) -> Result<Vec<Profile>> {
     let (mut open, (first, later)) = (None, cuts.split_at(cuts.len().min(1)));
     for (number, cuts) in [first].into_iter().chain(later.chunks(RANGES_AT_ONCE)).enumerate() {
-        if !found.iter().any(|it| it.is_open() && (number == 0 || !it.is_typed || it.doubt().is_some())) {
+        if !found
+            .iter()
+            .any(|it| it.is_open() && (number == 0 || !it.is_typed || !it.has_values || it.doubt().is_some()))
+        {
             break;
         }
         let texts: Vec<_> = cuts.iter().map(|cut| file.read(cut, &mut open)).try_collect()?;

@@ -19,7 +19,7 @@ pub fn known_types(mut remembered: Types, settings: &FileSettings) -> Types {
     remembered.values_mut().for_each(|typed| typed.is_declared = false);
     for (name, &value_type) in &settings.types {
         let scale = match (value_type, remembered.get(name)) {
-            (ValueType::Numeric(Some((_, scale))), _) => scale,
+            (ValueType::Numeric(Some((_, scale))), None) => scale,
             (_, earlier) => earlier.map_or(0, |typed| typed.scale),
         };
         remembered.insert(name.clone(), Typed { value_type, scale, is_declared: true });

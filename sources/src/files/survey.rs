@@ -89,7 +89,7 @@ impl Job {
         let lost =
             self.last.files.iter().filter(|(name, memory)| !memory.cuts.is_empty() && !found.contains_key(*name));
         let lost = lost
-            .filter(|_| self.settings.pattern.is_some())
+            .filter(|(name, _)| self.settings.pattern.is_some() && name.as_str() != self.table.as_str())
             .map(|(name, _)| self.folder.join(name).display().to_string())
             .collect();
         if ranges.is_empty() {
