@@ -109,3 +109,12 @@ fn two_warehouses_read_one_source() {
         story.run("").changed("shop.items -1").used("shop.items", "log");
     }
 }
+
+#[test]
+fn a_table_with_a_column_list_is_not_given_a_full_identity() {
+    let source =
+        "create table bare (id int, n int); create publication theirs for table bare (id) with (publish = 'insert')";
+    let story = loaded(logical_server(), source, &["bare, key = \"id\""]);
+    story.run("").said(&["would make the source refuse its updates"]);
+    story.source.expect("select relreplident from pg_class where relname = 'bare'", "d");
+}

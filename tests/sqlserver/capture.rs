@@ -153,3 +153,19 @@ fn a_column_that_is_not_captured_is_compared_until_it_is() {
     shop.server.state().database.table("Items").columns[2].flags = vec!["is_computed", "is_volatile"];
     shop.story.run("").said(&["can change without a write"]);
 }
+
+#[test]
+fn check_lets_large_values_be_written_before_it_has_them_captured() {
+    let shop = Shop::new(LOG_MODE);
+    shop.store("Items", &[("ID", "int"), ("Name", "nvarchar(max)")], 1, &["1|oak"]);
+    let check = shop.story.longshore("check").succeeded();
+    let place = |phrase| check.statements().iter().position(|statement| statement.contains(phrase)).unwrap();
+    assert!(place("'max text repl size', -1") < place("sp_cdc_enable_table"));
+}
+
+#[test]
+fn a_key_that_capture_may_alter_is_compared() {
+    let shop = Shop::new(LOG_MODE);
+    shop.store("Items", &[("ID", "varchar(5) collate Greek_CI_AS")], 1, &["a"]);
+    shop.story.run("").said(&["its key has another collation than the database"]);
+}

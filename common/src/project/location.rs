@@ -71,7 +71,10 @@ impl Form {
             |separators: &[char]| before.rsplit(separators).next().is_some_and(|part| part.contains('='));
         let in_user_info = after.matches(['@', '/', '?']).next() == Some("@");
         let in_quotes = before.replace(r"\\", "").replace(r"\'", "").matches('\'').count() % 2 == 1;
+        let in_settings =
+            !before.contains('?') && before.rsplit_once(';').is_some_and(|(_, setting)| setting.contains('='));
         match self {
+            Self::SqlServerUrl if in_settings => escape_for_ado_net(value, before, after),
             Self::PostgresUrl | Self::MySqlUrl | Self::SqlServerUrl if in_user_info || follows_equals(&['?', '&']) => {
                 utf8_percent_encode(&value, ESCAPED).to_string()
             }

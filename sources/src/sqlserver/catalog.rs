@@ -18,6 +18,7 @@ pub struct Database {
     pub allows_snapshots: bool,
     pub is_read_committed_snapshot_on: bool,
     pub is_cdc_enabled: bool,
+    pub collation_name: Option<String>,
     pub sees_policies: bool,
     pub sees_captures: bool,
 }

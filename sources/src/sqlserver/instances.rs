@@ -6,7 +6,7 @@ use itertools::Itertools;
 use longshore_common::Result;
 use serde::Deserialize;
 
-use super::{Session, catalog::Database, survey::Plan, tsql, window::Lsn};
+use super::{Session, catalog::Database, survey::Plan, tsql, types::Field, window::Lsn};
 use crate::{Advice, log::obstacle};
 
 const OUR_PREFIX: &str = "longshore_";
@@ -51,6 +51,8 @@ impl<'a> Instances<'a> {
             return refuse(obstacle::NO_KEY);
         } else if plan.columns.iter().any(|(name, it)| it.is_volatile || it.is_computed && plan.key.contains(name)) {
             return refuse("a computed column is in its key, or can change without a write");
+        } else if plan.columns.iter().any(|(name, it)| plan.key.contains(name) && self.may_alter(&it.field)) {
+            return refuse("its key has another collation than the database, so capture may alter it");
         }
         // An update of other columns is not captured at all, and a computed column may rest on any.
         let is_derived = plan.columns.iter().any(|(_, it)| it.is_computed);
@@ -79,7 +81,16 @@ impl<'a> Instances<'a> {
                 }
             },
             None => {
-                let columns = needed.iter().map(|it| tsql::name(&it.field.name)).join(", ");
+                // The server captures a primary key whether or not it is staged.
+                let primary = plan.table.unique_keys.first().map_or(&[][..], Vec::as_slice);
+                let is_captured = |id: i32| primary.contains(&id) || needed.iter().any(|it| it.column_id == id);
+                let columns = plan
+                    .table
+                    .columns
+                    .iter()
+                    .filter(|(_, it)| is_captured(it.column_id))
+                    .map(|(_, it)| &it.field)
+                    .collect_vec();
                 let has_ours = instances.flatten().any(|column| column.capture_instance.starts_with(OUR_PREFIX));
                 self.set_up(plan, &columns, has_ours)
             }
@@ -87,8 +98,12 @@ impl<'a> Instances<'a> {
         Err((advice[0].problem.clone(), advice))
     }
 
+    fn may_alter(&self, field: &Field) -> bool {
+        matches!(&*field.type_name, "char" | "varchar") && field.collation_name != self.database.collation_name
+    }
+
     /// Other programs' capture instances are left alone.
-    fn set_up(&self, plan: &Plan, columns: &str, has_ours: bool) -> Vec<Advice> {
+    fn set_up(&self, plan: &Plan, columns: &[&Field], has_ours: bool) -> Vec<Advice> {
         let (database, mut advice) = (self.database, Vec::new());
         if !database.is_cdc_enabled {
             advice.push(Advice::new("change data capture is off in the database", ["EXEC sys.sp_cdc_enable_db;"]));
@@ -109,9 +124,18 @@ impl<'a> Instances<'a> {
             let disable = has_ours.then(|| format!("EXEC sys.sp_cdc_disable_table {instance};"));
             let enable = format!(
                 "EXEC sys.sp_cdc_enable_table {instance}, @role_name = NULL, @supports_net_changes = 0, @captured_column_list = {};",
-                tsql::text(columns)
+                tsql::text(&columns.iter().map(|it| tsql::name(&it.name)).join(", "))
             );
-            let problem = format!("no capture instance has all the columns of {}", plan.table.plain());
+            if columns.iter().any(|it| it.max_length == -1 || matches!(&*it.type_name, "text" | "ntext" | "image")) {
+                advice.push(Advice::new(
+                    "by default, the server refuses to write over 64 kB to a captured column",
+                    ["EXEC sp_configure 'max text repl size', -1;", "RECONFIGURE;"],
+                ));
+            }
+            let problem = format!(
+                "no capture instance has all the columns of {} (with one, the table cannot be truncated)",
+                plan.table.plain()
+            );
             advice.push(Advice::new(problem, disable.into_iter().chain([enable])));
         }
         advice

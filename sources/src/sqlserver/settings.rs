@@ -11,6 +11,9 @@ static URL: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?is)^(?:sqlserver|mssql)://(?:(?<user>[^:/?]*)(?::(?<password>[^/?]*))?@)?(?<server>[^/?;@]+)(?:/(?<path>[^?;@]*))?(?:\?(?<query>.*)|;(?<settings>.*))?$";
     Regex::new(pattern).expect("the pattern is valid")
 });
+/// `sqlserver://host;name=value`, in whose values an `@` means nothing.
+static JDBC: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?s)^\w+://([^/?;@]+);([\w ]+=.*)$").expect("the pattern is valid"));
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"^(?<name>[^=;]+)=\s*(?:"(?<double>(?:[^"]|"")*)"|'(?<single>(?:[^']|'')*)'|(?<bare>[^;"'\s][^;]*?)?)\s*(?:;[\s;]*|$)"#;
     Regex::new(pattern).expect("the pattern is valid")
@@ -174,6 +177,9 @@ fn pairs(text: &str) -> Result<Vec<(String, String)>> {
 }
 
 fn url_pairs(url: &str) -> Result<Vec<(String, String)>> {
+    if let Some(parts) = JDBC.captures(url) {
+        return Ok([vec![("server".to_owned(), parts[1].to_owned())], pairs(&parts[2])?].concat());
+    }
     let parts = URL
         .captures(url)
         .ok_or_else(|| malformed("in a URL, `/`, `?` and `@` in a password must be percent-encoded"))?;
@@ -214,6 +220,7 @@ mod tests {
             (r"mssql://me:a@b@db\SQL1/erp?encrypt=strict", r"me@db\SQL1/erp", "a@b"),
             ("sqlserver://me:pw@db/SQL1?database=erp", r"me@db\SQL1/erp", "pw"),
             ("sqlserver://db:1433;databaseName=erp;user=me;password=pw;", "me@db:1433/erp", "pw"),
+            ("sqlserver://db:1433;database=erp;user=me@srv;password=P@ss", "me@srv@db:1433/erp", "P@ss"),
             (
                 r#"Server=tcp:db,1433;Initial Catalog=erp;User ID=me;Password="a;""ö' ";Pooling=no;"#,
                 "me@db:1433/erp",

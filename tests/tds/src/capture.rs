@@ -74,6 +74,8 @@ impl Database {
         if statement == "ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON;" {
             self.allows_snapshots = true;
             return;
+        } else if ["EXEC sp_configure 'max text repl size', -1;", "RECONFIGURE;"].contains(&statement) {
+            return;
         }
         let parsed =
             Parser::parse_sql(&MsSqlDialect {}, statement).unwrap_or_else(|error| panic!("{error} in {statement}"));

@@ -25,6 +25,7 @@ pub fn answer(database: &Database, select: &Select) -> Option<Result<ResultSet, 
         Some(TableFactor::Table { name, .. }) => match name.to_string().as_str() {
             "sys.databases" => vec![json!({
                 "login_user": USER, "default_schema": "dbo", "edition": 3, "is_recent": true,
+                "collation_name": "SQL_Latin1_General_CP1_CI_AS",
                 "allows_snapshots": database.allows_snapshots, "is_read_committed_snapshot_on": false,
                 "is_cdc_enabled": log.is_enabled, "sees_policies": !database.hides_policies, "sees_captures": log.is_granted,
             })],

@@ -59,7 +59,7 @@ impl<'a> Reader<'a> {
         let client = endpoint.connect(&format!("{SETUP}; set synchronous_commit = local")).await?;
         let names = wanted.iter().map(|it| &it.table).collect_vec();
         let (server, tables) = tokio::try_join!(Server::inspect(&client), Table::inspect(&client, &names))?;
-        let slot = slot::name(&request.reader, server.database);
+        let slot = slot::name(&request.reader, &server.database);
         let starts = wanted.iter().zip(&tables).map(|(wanted, Table { stamp, .. })| {
             let position = wanted.last::<Bookmark>().and_then(|last| last.log).ok_or(obstacle::NO_POSITION);
             let since = position.and_then(|it| it.gap(&server, &slot, stamp).map_or(Ok(it.lsn), Err));
@@ -166,6 +166,8 @@ impl<'a> Reader<'a> {
             return refuse(obstacle::NO_KEY);
         } else if key.iter().any(|column| !table.types.contains_key(column)) {
             return refuse("its key has a generated column, which the log leaves out");
+        } else if table.would_refuse_updates(key) {
+            return refuse("publishing it with REPLICA IDENTITY FULL would make the source refuse its updates");
         }
         let lacks = [self.server.lacks(&self.slot), table.lacks(&wanted.table, key, &self.server)].concat();
         match lacks.first() {

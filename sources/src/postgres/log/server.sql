@@ -1,7 +1,8 @@
 -- Whether the server is ready for logical decoding, and how Longshore's slots in this database stand.
 select json_build_object(
   'role', current_user,
-  'database', (select oid::int8 from pg_database where datname = current_database()),
+  'database', (select oid || '_' || left(md5(system_identifier::text), 8)
+               from pg_database, pg_control_system() where datname = current_database()),
   'is_standby', pg_is_in_recovery(),
   'is_logical', current_setting('wal_level') = 'logical',
   'may_replicate', (select rolreplication or rolsuper from pg_roles where rolname = current_user)

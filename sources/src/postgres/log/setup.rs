@@ -19,7 +19,8 @@ const MUCH_WAL_BYTES: u64 = 1 << 30;
 #[derive(Deserialize)]
 pub struct Server {
     role: Ident,
-    pub database: u32,
+    /// Tells it from the databases of any server.
+    pub database: String,
     pub is_standby: bool,
     is_logical: bool,
     may_replicate: bool,
@@ -61,6 +62,8 @@ pub struct Leaf {
     pub is_logged: bool,
     is_published: bool,
     identity: Vec<Ident>,
+    has_full_identity: bool,
+    bars_full_identity: bool,
 }
 
 impl Server {
@@ -87,7 +90,8 @@ impl Server {
         }
         if self.wal_limit.is_none() {
             add(
-                "nothing limits the WAL that a replication slot may hold, so one could fill the server's disk",
+                "nothing limits the WAL that a replication slot may hold, so one could fill the server's disk. \
+                 A limit applies to every slot, those of standbys too",
                 &["ALTER SYSTEM SET max_slot_wal_keep_size = '10GB';", "SELECT pg_reload_conf();"],
             );
         }
@@ -128,6 +132,14 @@ impl Table {
 
     pub fn is_published(&self) -> bool {
         self.leaves.iter().all(|leaf| leaf.is_published)
+    }
+
+    /// Reading its log would take a full replica identity, with which the source would refuse to update it.
+    pub fn would_refuse_updates(&self, key: &[Ident]) -> bool {
+        let needs_full = |leaf: &Leaf| {
+            leaf.has_full_identity && !leaf.is_published || !key.iter().all(|column| leaf.identity.contains(column))
+        };
+        self.leaves.iter().any(|leaf| leaf.bars_full_identity && needs_full(leaf))
     }
 
     /// The source refuses to update a published table that has no replica identity, so that comes first. It is never

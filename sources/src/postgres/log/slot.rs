@@ -18,7 +18,7 @@ const PATIENCE_WITH_READERS: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(20);
 
 /// Names are shared by all databases of a server.
-pub fn name(reader: &str, database: u32) -> String {
+pub fn name(reader: &str, database: &str) -> String {
     format!("longshore_{reader}_{database}")
 }
 

@@ -14,6 +14,12 @@ leaves as (
            'name', json_build_object('schema', n.nspname, 'name', c.relname),
            'is_logged', c.relkind = 'r' and c.relpersistence = 'p',
            'is_published', coalesce(p.puballtables or entries.stamp is not null, false),
+           'has_full_identity', c.relreplident = 'f',
+           -- With these and a full identity, the server refuses every update of a published table.
+           'bars_full_identity',
+             exists (select from pg_publication_rel r where r.prrelid = c.oid and to_jsonb(r) ->> 'prattrs' is not null)
+             or current_setting('server_version_num')::int >= 180000
+                and exists (select from pg_attribute where attrelid = c.oid and attgenerated <> '' and not attisdropped),
            -- The columns by which the log names an updated or deleted row. A deferrable key does not count.
            'identity', array(
              select a.attname from pg_attribute a

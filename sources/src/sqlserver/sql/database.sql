@@ -5,6 +5,7 @@ select user_name() as login_user,
        cast(case when d.snapshot_isolation_state = 1 then 1 else 0 end as bit) as allows_snapshots,
        d.is_read_committed_snapshot_on,
        d.is_cdc_enabled,
+       d.collation_name,
        cast(coalesce(has_perms_by_name(quotename(db_name()), 'DATABASE', 'VIEW DEFINITION'), 0) as bit) as sees_policies,
        cast(coalesce(has_perms_by_name('cdc.change_tables', 'OBJECT', 'SELECT')
                      * has_perms_by_name('cdc.captured_columns', 'OBJECT', 'SELECT'), 0) as bit) as sees_captures
