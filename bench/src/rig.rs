@@ -11,13 +11,8 @@ use longshore_sandbox::Server;
 use crate::database::query;
 use crate::process::wait_for;
 
-const TUNED: [(&str, &str); 5] = [
-    ("shared_buffers", "3GB"),
-    ("work_mem", "256MB"),
-    ("maintenance_work_mem", "1GB"),
-    ("max_wal_size", "16GB"),
-    ("jit", "off"),
-];
+const TUNED: [(&str, &str); 4] =
+    [("shared_buffers", "3GB"), ("work_mem", "256MB"), ("maintenance_work_mem", "1GB"), ("jit", "off")];
 
 /// For the source, whose readers they do not affect.
 const LOGICAL: [(&str, &str); 2] = [("wal_level", "logical"), ("max_slot_wal_keep_size", "10GB")];
@@ -31,6 +26,9 @@ pub struct Options {
     /// Leave PostgreSQL's settings as initdb writes them
     #[arg(long, global = true)]
     default_settings: bool,
+    /// How much WAL each tuned server may keep; less saves disk at a large scale
+    #[arg(long, global = true, value_name = "SIZE", default_value = "16GB")]
+    max_wal_size: String,
     /// Run a coordinator and one worker for each core as processes of their own
     #[arg(long, global = true)]
     pub cluster: bool,
@@ -54,7 +52,8 @@ impl Rig {
     pub fn start(options: Options) -> Result<Self> {
         let longshore = options.longshore.clone().unwrap_or(env::current_exe()?.with_file_name("longshore"));
         ensure!(longshore.is_file(), "{} is missing. `./dev bench` builds it.", longshore.display());
-        let settings: &[_] = if options.default_settings { &[] } else { &TUNED };
+        let tuned = [&TUNED[..], &[("max_wal_size", &options.max_wal_size)]].concat();
+        let settings: &[_] = if options.default_settings { &[] } else { &tuned };
         let (source, warehouse) = (Server::start(&[settings, &LOGICAL].concat())?, Server::start(settings)?);
         Ok(Self { options, source, warehouse, longshore, cores: thread::available_parallelism()?.get() })
     }
