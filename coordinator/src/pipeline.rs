@@ -146,7 +146,7 @@ impl<'a> Pipeline<'a> {
         } else {
             staging::settle(self.warehouse, self.batch, table, tally.clone(), guard).await?
         };
-        if !table.is_new() {
+        if !table.is_new() && !self.batch.is_trial {
             staging::build_indexes(self.warehouse, &settled, self.models).await?;
         }
         meter.advance(&table.name);

@@ -183,3 +183,15 @@ fn a_renamed_key_and_a_retyped_column_keep_their_history() {
     story.longshore("rollback --to 1").succeeded();
     story.expect("select number, zip from shop.customers", "1 | 100 \n 2 | 200");
 }
+
+#[test]
+fn a_skip_leaves_out_no_more_once_old_batches_lose_their_details() {
+    let models = CUSTOMERS
+        .replace("select id,", "select c.id,")
+        .replace("shop.customers", "shop.customers c join shop.orders on customer = c.id");
+    let story = story!(SOURCE, &format!("monitoring.keep_batches = 1\n{models}"));
+    for (day, changes) in (1..).zip(["", "update orders set amount = 0", MOVE, "", ""]) {
+        story.night(changes, &format!("--at 2024-01-0{day}"));
+    }
+    story.longshore("rebuild --json customers --skip 2").succeeded().changed("");
+}

@@ -196,3 +196,11 @@ fn a_mistake_in_a_check_is_shown_where_it_was_made() {
     story.edit("amuont > 0", "amount");
     story.refused("", 2, &["boolean", "checks.positive"]);
 }
+
+#[test]
+fn a_model_that_leaves_the_project_has_no_rejects() {
+    let story = rejecting(BAD_ORDER);
+    story.edit("facts.sales", "facts.orders");
+    story.run("");
+    story.expect("select model from longshore.rejects", "dw.orders");
+}

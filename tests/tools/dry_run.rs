@@ -10,7 +10,7 @@ fn traces(story: &Story) -> Vec<String> {
         "select nspname::text from pg_namespace where nspname !~ '^pg_'",
         "select format('%s %s %s', c.oid::regclass, attname, format_type(atttypid, atttypmod))
          from pg_class c join pg_namespace n on n.oid = relnamespace join pg_attribute on attrelid = c.oid and attnum > 0
-         where nspname !~ '^pg_|^information' and relname !~ '^staged_.*_join_'",
+         where nspname !~ '^pg_|^information'",
     ];
     if story.warehouse.value("select to_regclass('longshore.state') is not null") == "t" {
         queries.extend([
@@ -107,4 +107,14 @@ fn the_next_run_removes_what_a_killed_one_left() {
     story.warehouse.wait_until_idle();
     assert_eq!(story.run("--at 2024-03-02").json()["batch"], 2);
     story.expect("select nspname from pg_namespace where nspname ~ 'trial'", "");
+}
+
+#[test]
+fn an_aggregate_may_read_a_fact_through_a_view() {
+    let story = unloaded("merge");
+    story.run("--at 2024-03-01");
+    story.warehouse.execute("create view mine as table dw.sales_current");
+    story.edit("from dw.sales_current", "from public.mine");
+    story.run("--at 2024-03-01");
+    night(&story, "update orders set amount = amount + 1", "2024-03-02");
 }

@@ -85,6 +85,9 @@ async fn copy(warehouse: &Warehouse, model: &mut Model) -> Result<()> {
 /// The ids of the models whose changes must be written: those that an aggregate reads, and their dimensions, to which
 /// a user's foreign key may point.
 pub(crate) fn models_to_write(models: &[Model]) -> BTreeSet<i32> {
+    if models.iter().any(|model| model.is_aggregate() && model.reads_unseen) {
+        return models.iter().map(|model| model.id).collect();
+    }
     let mut needed = BTreeSet::new();
     for model in models.iter().rev() {
         if model.is_aggregate() || needed.contains(&model.id) {

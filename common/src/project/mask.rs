@@ -7,16 +7,18 @@ use regex::Regex;
 use super::url::VARIABLE;
 
 /// In each pattern the one group is the secret.
-static SECRETS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+static SECRETS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
     [
         // In a URL, up to the line's last `@`: people leave `@`, `/` and quotes unescaped.
         r"://[^:\n]*:((?:\\\r?\n|.)*)@",
         // In a URL that breaks off before its `@`: what follows the colon and is no port.
         r#"://[^:@/\[\n]*:(\d*[^\d\s/?,"'@$][^"@\r\n]*)"#,
         // In a URL whose scheme is missing or mistyped.
-        r"(?i)\burl\b[^:\n]*:((?:[^/\n]|/[^/\n]).*)@",
+        r"(?i)\b(?:url|smtp)\b[^:\n]*:((?:[^/\n]|/[^/\n]).*)@",
         // A webhook's secret is its path or its query.
         r#"(?i)https?://[^/?\s"']*[/?]([^\s"']*)"#,
+        // The same, where its scheme is missing.
+        r#"(?i)\b(?:slack|webhook|openlineage)\s*=[^/?\n]*[/?]([^/\s"'][^\s"']*)"#,
         // After a keyword, the rest of the line, unless the value is just a variable.
         r#"(?i)(?:password|passwd|pwd)["']?\s*=\s*(?:'\$\{\w+\}'|\$\{\w+\}[\s"&]|((?:\\\r?\n|.)*[^"\s]))"#,
     ]
@@ -53,6 +55,8 @@ mod tests {
             (r#"url = "postgres://db?password=pw""#, r#"url = "postgres://db?password=**""#),
             ("url = \"host=db password = 'a b'\"\r\nx", "url = \"host=db password = *****\"\r\nx"),
             ("slack = 'https://hooks.example/T0/B0'", "slack = 'https://hooks.example/*****'"),
+            ("slack = 'hooks.example/T0/B0'", "slack = 'hooks.example/*****'"),
+            ("smtp = 'me:pw@mail'", "smtp = 'me:**@mail'"),
             ("Server=db;PWD=pw", "Server=db;PWD=**"),
             (r#"password = "pw""#, r#"password = ***""#),
         ] {

@@ -49,6 +49,10 @@ impl Coordinator {
             }
             // It waits for a batch that is running, and so several times may come to one batch.
             let Some(due) = pending.filter(|_| self.office.running().is_none()) else { continue };
+            let is_held = async { Reader::open(&project.warehouse).await?.is_held().await };
+            if let Ok(Ok(true)) = tokio::time::timeout(self.settings.silence(), is_held).await {
+                continue;
+            }
             match self.admit(RunRequest { id: format!("{SCHEDULED}{due}"), ..RunRequest::default() }).await {
                 Ok(_) => tracing::info!("asked for the batch scheduled for {due}"),
                 Err(_) if self.office.running().is_some() => continue,

@@ -9,7 +9,7 @@ use longshore_common::{Context, Literal, Result, Status, postgres::Client, proje
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{BatchRecord, Detail, TableRecord};
-use crate::session::{Reply, in_time, is_installed};
+use crate::session::{Reply, holders, in_time, is_installed};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const SETUP: &str = "set timezone = 'UTC'; set jit = off; set statement_timeout = '30s'";
@@ -84,6 +84,11 @@ impl Reader {
     pub async fn open(settings: &project::Warehouse) -> Result<Self> {
         let client = settings.url.resolve()?.connect(SETUP).await.context("the warehouse")?;
         Ok(Self(in_time(PATIENCE, is_installed(&client)).await?.then_some(client)))
+    }
+
+    /// Whether some process has the run lock.
+    pub async fn is_held(&self) -> Result<bool> {
+        Ok(self.all(&format!("select to_json(exists ({}))", holders(0))).await?.pop().unwrap_or(false))
     }
 
     /// Newest first.

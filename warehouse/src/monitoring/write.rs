@@ -72,7 +72,7 @@ impl Warehouse {
     }
 }
 
-/// An old batch's summary keeps the tables that changed, since a rebuild goes by those.
+/// An old batch's summary keeps the tables that changed and those that it did not read, since a rebuild goes by those.
 fn prune(horizon: i64) -> String {
     formatdoc! {"
         delete from longshore.range_records where batch <= {horizon};
@@ -80,7 +80,8 @@ fn prune(horizon: i64) -> String {
         update longshore.batches b
         set summary = json_build_object('batch', b.batch, 'status', status, 'time', longshore.rfc_3339(time),
                                         'seconds', r.seconds, 'tables', coalesce(changed, '[]'))
-        from (select batch, json_agg(line) filter (where inserted + updated + deleted > 0) as changed
+        from (select batch, json_agg(line) filter (where inserted + updated + deleted > 0
+                                                or line ->> 'kind' is null and line ->> 'method' = 'skipped') as changed
               from gone group by batch) kept join longshore.batch_records r using (batch)
         where b.batch = kept.batch and summary is not null and r.is_final"}
 }

@@ -33,11 +33,14 @@ pub(super) fn of_batch(batch: &Batch, tables: &[Read], models: &[Prepared], summ
             since_batch = coalesce(since_batch, {batch}), unfilled = null, has_unpublished_versions = false
         from read where t.id = read.id;
         {models}
+        -- A model that has left the project holds nothing out. If it comes back, it is evaluated in whole.
+        update longshore.held_rows set to_batch = {batch} where to_batch is null and model <> all ('{{{ids}}}');
         update longshore.batches set status = 'published', finished_at = clock_timestamp(), summary = {summary}
         where batch = {batch}",
         tables = sql::json(&tables.collect_vec())?,
         batch = batch.number,
         models = models.iter().map(|prepared| of_model(batch, prepared)).collect::<Result<String>>()?,
+        ids = sql::list(models.iter().map(|prepared| prepared.model.id)),
         summary = sql::json(summary)?,
     })
 }

@@ -16,8 +16,9 @@ struct Past {
     number: i32,
     time: Timestamp,
     date: Date,
-    /// How many rows it changed in each of the model's tables that it read.
-    changed: BTreeMap<String, u64>,
+    /// How many rows it changed in the model's tables: `None` for one that it did not read. Those that it found
+    /// unchanged may be absent.
+    changed: BTreeMap<String, Option<u64>>,
 }
 
 pub(super) struct History {
@@ -32,9 +33,10 @@ impl History {
         let sql = formatdoc! {"
             select json_build_object(
                 'number', batch, 'time', longshore.rfc_3339(time), 'date', (time at time zone time_zone)::date,
-                'changed', (select coalesce(json_object_agg(name, inserted + updated + deleted), '{{}}')
+                'changed', (select coalesce(json_object_agg(name, case when method <> 'skipped'
+                                                                  then inserted + updated + deleted end), '{{}}')
                             from json_to_recordset(summary -> 'tables') t (name text, method text, inserted int8, updated int8, deleted int8)
-                            where name = any (array[{names}]::text[]) and method <> 'skipped')),
+                            where name = any (array[{names}]::text[]))),
                 history_from
             from longshore.batches, longshore.state
             where status = 'published' and options ->> 'rebuild' is null order by batch",
@@ -66,7 +68,7 @@ impl History {
         let (name, after) = (settled.table.name.plain(), step.previous.max(settled.table.since_batch.unwrap_or(0)));
         let since = self.all.iter().filter(|past| past.number > after && past.number <= step.number);
         Settled {
-            counts: Counts { updated: since.filter_map(|past| past.changed.get(&name)).sum(), ..Counts::default() },
+            counts: Counts { updated: since.filter_map(|past| *past.changed.get(&name)?).sum(), ..Counts::default() },
             ..settled
         }
     }
@@ -77,10 +79,10 @@ fn steps(all: &[Past], from: i32, skipped: &BTreeSet<i32>) -> Vec<Batch> {
     let (mut steps, mut spoilt) = (Vec::<Batch>::new(), BTreeSet::new());
     for Past { number, time, date, changed } in all {
         if skipped.contains(number) {
-            spoilt.extend(changed.iter().filter(|(_, rows)| **rows > 0).map(|(table, _)| table));
+            spoilt.extend(changed.iter().filter(|(_, rows)| **rows > Some(0)).map(|(table, _)| table));
             continue;
         }
-        spoilt.retain(|table| !changed.contains_key(*table));
+        spoilt.retain(|table| changed.get(*table) == Some(&None));
         if spoilt.is_empty() && *number >= from {
             let previous = steps.last();
             steps.push(Batch {

@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_millis(200);
 const MOST_TRIES: u32 = 5;
 
 /// A query for the sessions that hold the run lock, or with another `part`, that belong to that lineage.
-fn holders(part: i32) -> String {
+pub(crate) fn holders(part: i32) -> String {
     formatdoc! {"
         select pid from pg_locks
         where locktype = 'advisory' and (classid, objid, objsubid) = ({RUN_LOCK}, {part}, 2) and granted

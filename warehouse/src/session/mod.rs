@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use indoc::formatdoc;
 pub use lock::busy;
+pub(crate) use lock::holders;
 
 use longshore_common::{
     Context, Error, ErrorKind, Literal, Result,

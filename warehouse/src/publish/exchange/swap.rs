@@ -80,13 +80,15 @@ impl Exchange<'_> {
         ))
     }
 
-    /// Returns the statements that swap it in.
+    /// Returns the statements that swap it in. Its commit waits for the disk, so that the swap's, which readers wait
+    /// for, has none of the partitions' WAL left to write.
     async fn build_pointer(&self) -> Result<String> {
         let new = partition(&format!("state_{}", self.warehouse.generation()));
         let sql = formatdoc! {"
             create table {new} (like longshore.state);
             insert into {new} table longshore.state;
             update {new} set published = {pointer};
+            set local synchronous_commit to default;
             select format('drop table %s;', inhrelid::regclass) from pg_inherits where inhparent = 'longshore.state'::regclass",
             pointer = self.pointer,
         };
