@@ -18,6 +18,7 @@ fn standbys_keep_the_snapshot_through_two_takeovers() {
     assert_eq!(second_trap.wait(), 1);
     rig.restart(0);
     wait_for_log(rig.coordinator(0), HOLDING);
+    wait_for_log(&run, "Continuing with the source `shop`");
     rig.kill(1);
 
     let outcome = run.finish().succeeded();

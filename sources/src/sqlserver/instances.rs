@@ -126,17 +126,16 @@ impl<'a> Instances<'a> {
                 "EXEC sys.sp_cdc_enable_table {instance}, @role_name = NULL, @supports_net_changes = 0, @captured_column_list = {};",
                 tsql::text(&columns.iter().map(|it| tsql::name(&it.name)).join(", "))
             );
-            if columns.iter().any(|it| it.max_length == -1 || matches!(&*it.type_name, "text" | "ntext" | "image")) {
-                advice.push(Advice::new(
-                    "by default, the server refuses to write over 64 kB to a captured column",
-                    ["EXEC sp_configure 'max text repl size', -1;", "RECONFIGURE;"],
-                ));
-            }
+            // By default, the server refuses to write over 64 kB to a captured column.
+            let is_large =
+                columns.iter().any(|it| it.max_length == -1 || matches!(&*it.type_name, "text" | "ntext" | "image"));
+            let lift_limit =
+                ["EXEC sp_configure 'max text repl size', -1;", "RECONFIGURE;"].into_iter().filter(|_| is_large);
             let problem = format!(
                 "no capture instance has all the columns of {} (with one, the table cannot be truncated)",
                 plan.table.plain()
             );
-            advice.push(Advice::new(problem, disable.into_iter().chain([enable])));
+            advice.push(Advice::new(problem, lift_limit.map(str::to_owned).chain(disable).chain([enable])));
         }
         advice
     }

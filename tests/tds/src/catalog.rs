@@ -72,7 +72,8 @@ fn partition(table: &Table) -> Json {
 fn columns(table: &Table) -> impl Iterator<Item = Json> {
     table.columns.iter().enumerate().map(|(place, column)| {
         let kind = &column.kind;
-        let bytes = kind.size.map_or(-1, |size| size as i64 * if kind.name.starts_with('n') { 2 } else { 1 });
+        let unsized_bytes = if kind.name.contains("var") || kind.name == "xml" { -1 } else { 8 };
+let bytes = kind.size.map_or(unsized_bytes, |size| size as i64 * if kind.name.starts_with('n') { 2 } else { 1 });
         let mut record = json!({
             "object_id": table.id, "column_id": column.id, "name": column.name, "type_name": kind.name, "max_length": bytes,
             "precision": kind.precision, "scale": kind.scale, "collation_name": kind.is_text().then_some(&kind.collation),
