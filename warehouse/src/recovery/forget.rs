@@ -13,7 +13,9 @@ use serde::Serialize;
 
 use super::{explain_typed_key, has_typed_key};
 use crate::{
-    Catalog, Warehouse, sql,
+    Catalog, Warehouse,
+    catalog::StoredModel,
+    sql,
     staging::{OPEN, StagedTable, discard_index},
 };
 
@@ -69,16 +71,9 @@ pub async fn forget(
         delete from {versions} where {is_row} and longshore_to < {OPEN};
         update {versions} set longshore_from = {first}{dropped_columns} where {is_row};
         update longshore.state set rollback_from = {rollback_from};
-        -- A model that missed the row's last change still has it held as it was before.
-        delete from longshore.held_rows
-        where from_batch < {last_change} and model in (
-          select id from (select id, batch, definition from longshore.models union all
-                          select id, batch, definition from longshore.past_models where undone_batch > {last_change}) m
-          where batch < {last_change} and definition -> 'reads' @> {reads});
         {discard_keys};
         set local synchronous_commit to default",
         first = found.value::<i32>(2)?,
-        reads = sql::json(&[&table.name])?,
         dropped_columns = found.text(4).unwrap_or_default(),
         rollback_from = rollback_from.unwrap_or(catalog.rollback_from),
         discard_keys = if is_current || erased_versions == 0 { String::new() } else { discard_index(table.id) },
@@ -87,8 +82,9 @@ pub async fn forget(
     warehouse.prune(settings).await?;
 
     let readers = catalog.models.iter().filter(|model| model.exists && model.definition.reads.contains(&table.name));
-    // A row that is held out leaves its last good version in the model.
-    let models = readers.filter(|model| model.definition.keeps_history || !model.holds.is_empty() || !is_current);
+    // A model keeps a row's last good version while the row is held out, and all its rows while it is out of the project.
+    let is_behind = |model: &StoredModel| !model.holds.is_empty() || model.batch != catalog.published;
+    let models = readers.filter(|model| model.definition.keeps_history || is_behind(model) || !is_current);
     let models = models.map(|model| model.name.plain());
     Ok(Forgotten { table: name.to_owned(), erased_versions, is_current, rollback_from, models: models.collect() })
 }
