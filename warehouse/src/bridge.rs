@@ -164,7 +164,7 @@ impl Pattern for Bridge {
                    case when (f.longshore_copies is null) = (t.ctid is null) then 'u' when t.ctid is null then 'i' else 'd' end::\"char\"
                    as longshore_change
             from changes c left join fresh f on {is_fresh} left join stored t on {is_stored} and t.row_is_current",
-            stored = selection.stored_rows(model, &format!("(select ctid, * from {})", model.stored_table())),
+            stored = selection.stored_rows(model, &sql::with_places(&model.stored_table())),
             weighted = self.weighted(model),
             past_values = sql::list(model.names().map(|name| format!("{}.{name}", if model.is_added(name) { "f" } else { "t" }))),
             new_values = sql::of("f", model.names()),

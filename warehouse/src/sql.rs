@@ -3,12 +3,14 @@
 use std::fmt::Display;
 
 use itertools::Itertools;
-use longshore_common::{Collation, Column, Ident, Literal, Result, TableName};
+use longshore_common::{Collation, Column, Error, Ident, Literal, Result, TableName};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Columns that Longshore adds for its own work start with this.
 pub const RESERVED_PREFIX: &str = "longshore_";
 
+/// A staged column that its source has dropped is called this, then `BATCH_PLACE_NAME`.
+pub const RETIRED_PREFIX: &str = "longshore_until_";
 pub const TIMESTAMPTZ: &str = "timestamp with time zone";
 
 pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
@@ -114,4 +116,14 @@ pub fn create_scratch(table: &impl Display, query: &str) -> String {
 /// Whether an index on `key` serves a search by `columns`.
 pub fn leads(key: &[Ident], columns: &[Ident]) -> bool {
     key.iter().take(columns.len()).all(|name| columns.contains(name))
+}
+
+/// The table's rows, each with its `ctid`.
+pub fn with_places(table: &TableName) -> String {
+    format!("(select ctid, * from {table})")
+}
+
+/// The server's class 22 holds the errors of values that do not fit their type.
+pub fn is_bad_value(error: &Error) -> bool {
+    error.code.as_ref().is_some_and(|code| code.code().starts_with("22"))
 }

@@ -41,7 +41,7 @@ pub fn rows_to_rekey(step: Step) -> Option<String> {
         select {REWRITTEN}, t.*
         from {rows} t
         where {is_concerned} and not exists (select from {work} c where {is_target})",
-        rows = special.unwrap_or_else(|| format!("(select ctid, * from {})", model.table)),
+        rows = special.unwrap_or_else(|| sql::with_places(&model.table)),
         is_target = is_target(&model.identity()),
         work = model.work_table(),
     })

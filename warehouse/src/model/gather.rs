@@ -16,6 +16,7 @@ use crate::{
     held::Hold,
     lanes,
     lookup::{self, park},
+    publish::changes::COUNTS,
     recovery::{Replays, rebuilt},
     sql,
 };
@@ -147,9 +148,7 @@ pub(crate) async fn survey_changes(transaction: &mut Transaction, prepared: &mut
         select *
         from (select count(*) filter (where label = 'i'), count(*) filter (where label = 'u'), count(*) filter (where label = 'd')
               from ({labels}) keys (label)) keys,
-             (select count(*) filter (where longshore_target is null),
-                     count(*) filter (where longshore_target is not null and not longshore_remove),
-                     count(*) filter (where longshore_remove), bool_or({lacks_member}), greatest({next_key}, {highest_key} + 1)
+             (select {COUNTS}, bool_or({lacks_member}), greatest({next_key}, {highest_key} + 1)
               from {work} c) rows",
         analyze = sql::quick_analyze(&work),
         lacks_member = lookup::lacks_member(model, "c"),

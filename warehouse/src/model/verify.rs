@@ -87,7 +87,7 @@ async fn judge(warehouse: &Warehouse, step: Step<'_>) -> Result<Verdict> {
 
 /// With their `ctid`. An adjustment fact has the net of each key.
 fn stored_rows(step: Step) -> String {
-    step.model.pattern.rekeyable(step).unwrap_or_else(|| format!("(select ctid, * from {})", step.model.table))
+    step.model.pattern.rekeyable(step).unwrap_or_else(|| sql::with_places(&step.model.table))
 }
 
 /// A placeholder looks nothing up.

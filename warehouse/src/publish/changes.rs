@@ -22,6 +22,11 @@ pub(crate) struct Changes {
     pub removals: u64,
 }
 
+/// A select list that counts a work table's inserts, updates and removals.
+pub(crate) const COUNTS: &str = "count(*) filter (where longshore_target is null), \
+    count(*) filter (where longshore_target is not null and not longshore_remove), \
+    count(*) filter (where longshore_remove)";
+
 /// Finds the stored row `t` of the change `c` by its place. The identity tells partitions apart and shows whether the
 /// row has moved since. It is written so that the planner will not prefer an index on it.
 pub(crate) fn is_target(identity: &[Ident]) -> String {

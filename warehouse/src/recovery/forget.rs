@@ -50,11 +50,11 @@ pub async fn forget(
         select count(*) filter (where longshore_to < {OPEN}), bool_or(longshore_to = {OPEN}), coalesce(min(longshore_from), 0),
                coalesce(max(case longshore_to when {OPEN} then longshore_from else longshore_to end), 0),
                (select string_agg(format(', %I = null', attname), '') from pg_attribute
-                where attrelid = {quoted}::regclass and starts_with(attname, '{prefix}until_')),
+                where attrelid = {quoted}::regclass and starts_with(attname, '{prefix}')),
                (select coalesce(max(batch), 0) from longshore.batches where status = 'published' and options ->> 'rebuild' is not null)
         from {versions} where {is_row}",
         quoted = Literal(&versions.to_string()),
-        prefix = sql::RESERVED_PREFIX,
+        prefix = sql::RETIRED_PREFIX,
     };
     let found = transaction.run(&sql).await.map_err(explain_typed_key)?;
     let last_rebuild: i32 = found.value(5)?;

@@ -39,14 +39,11 @@ impl Replays {
     }
 }
 
-/// The server's class 22 holds the errors of values that do not fit their type.
 fn explain_typed_key(error: Error) -> Error {
-    match &error.code {
-        Some(code) if code.code().starts_with("22") => {
-            error.with_kind(ErrorKind::Project).remedy("Type the key as the table shows it.")
-        }
-        _ => error,
+    if !sql::is_bad_value(&error) {
+        return error;
     }
+    error.with_kind(ErrorKind::Project).remedy("Type the key as the table shows it.")
 }
 
 /// A condition for the keys that a user has typed, column by column and one after another.

@@ -13,7 +13,7 @@ use crate::{
     Warehouse,
     catalog::StoredModel,
     model::Definition,
-    publish::changes::{Changes, before_images},
+    publish::changes::{COUNTS, Changes, before_images},
     sql,
 };
 
@@ -64,9 +64,7 @@ pub(super) async fn changes(
     let sql = formatdoc! {"
         {create};
         {analyze};
-        select count(*) filter (where longshore_target is null),
-               count(*) filter (where longshore_target is not null and not longshore_remove),
-               count(*) filter (where longshore_remove)
+        select {COUNTS}
         from {work}",
         create = sql::create_scratch(&work, &changes),
         analyze = sql::quick_analyze(&work),

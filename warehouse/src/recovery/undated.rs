@@ -46,7 +46,7 @@ impl ReplayedKeys {
         // An adjustment fact is re-keyed by its latest rows, whose numbers a replay does not repeat.
         let (stored, version) = match model.pattern.rekeyable(step) {
             Some(latest) => (latest, None),
-            None => (format!("(select ctid, * from {})", model.table), model.pattern.version()),
+            None => (sql::with_places(&model.table), model.pattern.version()),
         };
         let identity = model.key.iter().chain(&version).collect_vec();
         let values =

@@ -156,7 +156,7 @@ fn alterations(table: &StagedTable, old: &Layout, batch: &Batch) -> Vec<String> 
             format!("{alter} drop column {name}")
         } else {
             // Past versions keep their values, out of the way of a new column of that name.
-            let retired = format!("{}until_{}_{place}_{}", sql::RESERVED_PREFIX, batch.number, name.as_str());
+            let retired = format!("{}{}_{place}_{}", sql::RETIRED_PREFIX, batch.number, name.as_str());
             format!("{alter} rename column {name} to {}", Ident::shortened(&retired))
         });
     }

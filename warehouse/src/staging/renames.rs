@@ -4,7 +4,7 @@
 
 use indoc::formatdoc;
 use itertools::Itertools;
-use longshore_common::{Column, Error, Ident, Literal, Result};
+use longshore_common::{Column, Ident, Literal, Result};
 
 use super::{OPEN, StagedTable};
 use crate::{Batch, Transaction, sql};
@@ -24,10 +24,10 @@ pub(super) async fn carry_over(
     let sql = formatdoc! {"
         select json_build_object('name', attname, 'sql_type', format_type(atttypid, atttypmod))
         from pg_attribute
-        where attrelid = {versions}::regclass and substring(attname from '^{prefix}until_([0-9]+)_')::int > {previous}
+        where attrelid = {versions}::regclass and substring(attname from '^{prefix}([0-9]+)_')::int > {previous}
         order by attnum",
         versions = Literal(&table.versions().to_string()),
-        prefix = sql::RESERVED_PREFIX,
+        prefix = sql::RETIRED_PREFIX,
         previous = batch.previous,
     };
     let dropped: Vec<Column> = transaction.run(&sql).await?.json()?;
@@ -90,7 +90,7 @@ async fn copy(transaction: &mut Transaction, table: &StagedTable, old: &Column, 
     let cast = if old.sql_type == new.sql_type { String::new() } else { format!("::text::{}", new.sql_type) };
     let sql = format!("savepoint copying; update {} set {} = {}{cast}", table.versions(), new.name, old.name);
     match transaction.run(&sql).await {
-        Err(Error { code: Some(code), .. }) if code.code().starts_with("22") => {
+        Err(error) if sql::is_bad_value(&error) => {
             transaction.queue("rollback to copying");
             Ok(false)
         }
